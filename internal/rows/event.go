@@ -1,0 +1,105 @@
+package rows
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+)
+
+// Op is what a rows event does.
+type Op uint8
+
+// The operations.
+const (
+	Insert Op = iota
+	Update
+	Delete
+)
+
+func (op Op) String() string { return [...]string{"INSERT", "UPDATE", "DELETE"}[op] }
+
+// Flags are the flags of a rows event.
+type Flags uint16
+
+// The flags that readers act on.
+const (
+	EndOfStatement     Flags = 1 << 0
+	NoForeignKeyChecks Flags = 1 << 1
+	// CascadesLogged says that what foreign keys did is in the log too (MySQL 9.6).
+	CascadesLogged Flags = 1 << 4
+)
+
+// Bitmap has one bit for each column, from the low bit of its first byte.
+type Bitmap []byte
+
+// Has reports whether bit i is set.
+func (b Bitmap) Has(i int) bool { return b[i>>3]&(1<<(i&7)) != 0 }
+
+func bitmapSize(bits uint64) uint64 { return (bits + 7) / 8 }
+
+// Format is what an event's type code says about its body.
+type Format struct {
+	Op      Op
+	V1      bool // as MySQL 5.5 writes: there is no extra data
+	Partial bool // after images may hold JSON diffs
+}
+
+// Event is the body of a rows event. Its slices point into that body.
+type Event struct {
+	Format
+	TableID uint64
+	Flags   Flags
+	Extra   []byte // partition numbers and the like
+	Width   int    // the table's number of columns
+	// Before and After say which columns the images hold. An insert has no
+	// Before and a delete has no After.
+	Before, After Bitmap
+	Images        []byte
+}
+
+// Parse reads the head of a rows event's body, which excludes any checksum.
+func (e *Event) Parse(format Format, body []byte) error {
+	in := cursor{rest: body}
+	*e = Event{Format: format, TableID: in.uint(6), Flags: Flags(in.uint(2))}
+	if !format.V1 {
+		e.Extra = in.take(in.uint(2) - 2) // the length counts itself
+	}
+	width := in.packed()
+	if width > maxColumns {
+		return fmt.Errorf("the rows event has %d columns", width)
+	}
+	e.Width = int(width)
+	if e.Op != Insert {
+		e.Before = in.take(bitmapSize(width))
+	}
+	if e.Op != Delete {
+		e.After = in.take(bitmapSize(width))
+	}
+	if in.short {
+		return errors.New("the rows event is cut short")
+	}
+	e.Images = in.rest
+	return nil
+}
+
+// AppendHead appends the body up to its first image. It writes the bitmaps
+// that Op calls for, so a copy of an update with another Op heads an insert of
+// its after images or a delete of its before images.
+func (e *Event) AppendHead(dst []byte) []byte {
+	dst = appendLittleEndian(dst, e.TableID, 6)
+	dst = binary.LittleEndian.AppendUint16(dst, uint16(e.Flags))
+	if !e.V1 {
+		dst = binary.LittleEndian.AppendUint16(dst, uint16(len(e.Extra)+2))
+		dst = append(dst, e.Extra...)
+	}
+	dst = mysql.AppendLengthEncodedInteger(dst, uint64(e.Width))
+	if e.Op != Insert {
+		dst = append(dst, e.Before...)
+	}
+	if e.Op != Delete {
+		dst = append(dst, e.After...)
+	}
+	return dst
+}
