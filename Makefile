@@ -1,0 +1,33 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+# Flags for go test, such as -race, -v or -run NAME.
+TESTFLAGS ?=
+# Flags for the benchmark, such as -rows catchup or -size 256MiB.
+BENCHFLAGS ?=
+
+LINT_VERSION := 2.15.0
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mysql-relay/tools
+LINT := $(TOOLS)/golangci-lint
+
+.PHONY: build demo test test-long lint bench
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/relay ./cmd/relay
+
+demo:
+	go run ./integration/demo
+
+# -count=1, because Go's test cache cannot see that the relay binary has changed.
+test:
+	go test -count=1 -timeout 20m $(TESTFLAGS) ./...
+
+# Adds the full version matrices, a 4 GiB transaction and 500 faults of chaos.
+test-long:
+	go test -count=1 -timeout 2h -tags long $(TESTFLAGS) ./...
+
+lint:
+	@$(LINT) version 2>/dev/null | grep -qF 'version $(LINT_VERSION) ' || \
+		GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+	$(LINT) run ./...
+
+bench:
+	go run ./integration/bench $(BENCHFLAGS)
