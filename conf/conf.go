@@ -15,6 +15,7 @@ type Config struct {
 	Upstream Upstream `toml:"upstream"`
 	Log      Log      `toml:"log"`
 	Server   Server   `toml:"server"`
+	HTTP     HTTP     `toml:"http"`
 	// Users is never empty: without a [users] table it holds the upstream account.
 	Users map[string]User `toml:"users"`
 }
@@ -66,11 +67,19 @@ type Server struct {
 	RequireTLS bool   `toml:"require_tls"`
 }
 
+// HTTP says where the status page, metrics and probes are served.
+type HTTP struct {
+	// Listen is empty to serve none.
+	Listen string `toml:"listen"`
+}
+
 // User is an account on the relay.
 type User struct {
 	Credential
 
 	Admin bool `toml:"admin"`
+	// Proxy is the account that runs, on the primary, what the relay cannot answer.
+	Proxy *Account `toml:"proxy"`
 }
 
 func defaults() *Config {
@@ -79,5 +88,6 @@ func defaults() *Config {
 		Upstream: Upstream{TLS: TLSPreferred, Start: StartEarliest},
 		Log:      Log{Retention: Duration(30 * day), SyncInterval: Duration(time.Second)},
 		Server:   Server{Listen: "127.0.0.1:3307"},
+		HTTP:     HTTP{Listen: "127.0.0.1:9307"},
 	}
 }

@@ -105,6 +105,7 @@ func TestErrorsNameLineAndMend(t *testing.T) {
 		{minimal + "[[users]]\nname = \"a\"", ":5: users: takes single brackets"},
 		{minimal + "[users.a]\nadmin = true", ":5: users.a: has no password"},
 		{minimal + "[users]\na = { pasword = \"hunter2\" }", `:6: users.a.pasword: unknown key; did you mean "password"?`},
+		{minimal + "[users.a]\npassword = 'a'\nproxy = { user = 'repl', password = 'b' }", ":7: users.a.proxy.user: is the replication account"},
 		{minimal + "[users.a]\npassword_file = \"none\"", ":6: users.a.password_file: open "},
 		{minimal + "[users.a]\npassword_env = \"" + PasswordEnv + "\"", "is not set, or is empty"},
 		{minimal + "[users.a]\npassword = hunter2", ":6: not valid TOML"},

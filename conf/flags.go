@@ -29,6 +29,7 @@ func NewFlags(set *pflag.FlagSet) *Flags {
 	set.StringVar(&v.DataDir, "data-dir", d.DataDir, "`FOLDER` for the stored log")
 	set.Uint32Var(&v.ServerID, "server-id", 0, "the relay's server `ID` (default: chosen once, at random)")
 	set.StringVar(&v.Server.Listen, "listen", d.Server.Listen, "`HOST:PORT` where replicas connect")
+	set.StringVar(&v.HTTP.Listen, "http", d.HTTP.Listen, "`HOST:PORT` of the status page and metrics; empty for none")
 	return f
 }
 
@@ -59,6 +60,7 @@ func (f *Flags) apply(c *checker, cfg *Config) {
 	take("semi-sync", "upstream.semi_sync", func() { cfg.Upstream.SemiSync = v.Upstream.SemiSync })
 	take("server-id", "server_id", func() { cfg.ServerID = v.ServerID })
 	take("listen", "server.listen", func() { cfg.Server.Listen = v.Server.Listen })
+	take("http", "http.listen", func() { cfg.HTTP.Listen = v.HTTP.Listen })
 	take("tls", "upstream.tls", func() {
 		if err := cfg.Upstream.TLS.UnmarshalText([]byte(f.tls)); err != nil {
 			c.fail("upstream.tls", "%v", err)

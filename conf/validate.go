@@ -26,6 +26,9 @@ func (c *checker) validate(cfg *Config) {
 	c.upstream(&cfg.Upstream)
 	c.listen("server.listen", cfg.Server.Listen)
 	c.pair("server", &cfg.Server.Cert, &cfg.Server.Key)
+	if cfg.HTTP.Listen != "" {
+		c.listen("http.listen", cfg.HTTP.Listen)
+	}
 	c.users(cfg)
 }
 
@@ -103,11 +106,24 @@ func (c *checker) users(cfg *Config) {
 			c.fail("users", "has a user without a name")
 		}
 		c.credential("users."+name, &user.Credential)
+		if user.Proxy != nil {
+			c.proxy("users."+name+".proxy", user.Proxy, cfg.Upstream.User)
+		}
 		cfg.Users[name] = user
 	}
 	if len(cfg.Users) == 0 {
 		cfg.Users = map[string]User{cfg.Upstream.User: {Credential: cfg.Upstream.Credential}}
 	}
+}
+
+func (c *checker) proxy(table string, account *Account, replicationUser string) {
+	switch account.User {
+	case "":
+		c.fail(table, `has no user; write proxy = { user = "NAME", password = "..." }`)
+	case replicationUser:
+		c.fail(table+".user", "is the replication account, which never runs clients' statements; create another account on the primary")
+	}
+	c.credential(table, &account.Credential)
 }
 
 // ParseAddress checks the address of a MySQL server and adds port 3306 if it has none.
