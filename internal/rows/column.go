@@ -186,3 +186,12 @@ func readColumn(t Type, meta *cursor) (Column, error) {
 }
 
 var arrayElementParameters = map[Type]uint64{VarChar: 3, Decimal: 2, Time: 1, Datetime: 1, Timestamp: 1}
+
+// Padding returns how many zero bytes MySQL cut off the end of a BINARY(n)
+// value when it logged it. For other types it is 0.
+func (c *Column) Padding(data []byte) int {
+	if c.Type != Char || c.Collation != BinaryCollation {
+		return 0
+	}
+	return max(0, int(c.Length)-len(data))
+}

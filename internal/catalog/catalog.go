@@ -1,0 +1,135 @@
+// Package catalog asks a server what its tables look like now, and says it in
+// the terms of a TABLE_MAP event.
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/mysql-relay/relay/internal/charset"
+	"github.com/mysql-relay/relay/internal/rows"
+)
+
+// Querier is a connection whose results are in UTF-8.
+type Querier interface {
+	Execute(query string, args ...any) (*mysql.Result, error)
+}
+
+// ErrNoTable reports a table that does not exist, or that the account cannot see.
+var ErrNoTable = errors.New("the server has no such table, or this account lacks SELECT on it")
+
+// Table is a table as the server has it.
+type Table struct {
+	rows.Table
+	// Generated marks the columns that cannot be assigned. No TABLE_MAP does.
+	Generated []bool
+}
+
+// The names go in as hex, which no sql_mode can misread. Under some collations
+// more than one table matches, so Describe picks by name again.
+const columnsQuery = `SELECT c.TABLE_SCHEMA, c.TABLE_NAME, c.COLUMN_NAME, c.DATA_TYPE, c.COLUMN_TYPE, c.IS_NULLABLE, c.COLUMN_KEY, c.EXTRA,
+	COALESCE(c.CHARACTER_OCTET_LENGTH, c.NUMERIC_PRECISION), COALESCE(c.NUMERIC_SCALE, c.DATETIME_PRECISION),
+	(SELECT ID FROM information_schema.COLLATIONS l WHERE l.COLLATION_NAME = c.COLLATION_NAME)
+	FROM information_schema.COLUMNS c WHERE c.TABLE_SCHEMA = _utf8 X'%x' AND c.TABLE_NAME = _utf8 X'%x' ORDER BY c.ORDINAL_POSITION`
+
+// definition is one row of columnsQuery.
+type definition struct {
+	database, table, name, dataType, fullType, nullable, key, extra string
+	length, scale, collation                                        uint64
+}
+
+func readDefinition(row []mysql.FieldValue) (d definition) {
+	for i, text := range []*string{&d.database, &d.table, &d.name, &d.dataType, &d.fullType, &d.nullable, &d.key, &d.extra} {
+		*text = string(row[i].AsString())
+	}
+	for i, number := range []*uint64{&d.length, &d.scale, &d.collation} {
+		if v := row[len(row)-3+i]; v.Type != mysql.FieldValueTypeNull {
+			_, _ = fmt.Sscan(strings.Trim(v.String(), "'"), number) // a number, of a type that varies by version
+		}
+	}
+	return d
+}
+
+// Describe returns a table's present shape.
+func Describe(server Querier, database, name string) (*Table, error) {
+	result, err := server.Execute(fmt.Sprintf(columnsQuery, database, name))
+	if err != nil {
+		return nil, fmt.Errorf("reading the columns of %s.%s: %w", database, name, err)
+	}
+	defer result.Close()
+	t := &Table{Table: rows.Table{Database: database, Name: name, HasNames: true, HasSigns: true}}
+	for _, row := range result.Values {
+		d := readDefinition(row)
+		if d.database != database || d.table != name {
+			continue
+		}
+		c, err := d.column()
+		if err != nil {
+			return nil, fmt.Errorf("column %s of %v: %w", d.name, &t.Table, err)
+		}
+		if d.key == "PRI" {
+			t.Key = append(t.Key, len(t.Columns))
+		}
+		t.Columns = append(t.Columns, c)
+		t.Generated = append(t.Generated, strings.Contains(d.extra, " GENERATED") && !strings.HasPrefix(d.extra, "DEFAULT"))
+	}
+	if len(t.Columns) == 0 {
+		return nil, fmt.Errorf("%v: %w", &t.Table, ErrNoTable)
+	}
+	return t, nil
+}
+
+// Complete gives a table that was logged without names what the server knows
+// of it. It changes nothing if the two differ in anything that both know.
+func (t *Table) Complete(logged *rows.Table) error {
+	if err := t.Matches(logged); err != nil {
+		return err
+	}
+	for i := range logged.Columns {
+		c, now := &logged.Columns[i], &t.Columns[i]
+		c.Name, c.Unsigned, c.Collation, c.Labels = now.Name, now.Unsigned, now.Collation, now.Labels
+	}
+	logged.Key, logged.HasNames, logged.HasSigns = t.Key, true, true
+	return nil
+}
+
+// Matches checks that a logged table has the shape that t has now.
+func (t *Table) Matches(logged *rows.Table) error {
+	if len(logged.Columns) != len(t.Columns) {
+		return fmt.Errorf("%v has %d columns on the server and %d in the log", logged, len(t.Columns), len(logged.Columns))
+	}
+	for i := range t.Columns {
+		was, now := logged.Columns[i], t.Columns[i]
+		if !logged.HasSigns || !was.Type.IsInteger() {
+			was.Unsigned = now.Unsigned
+		}
+		if !logged.HasNames {
+			was.Name = now.Name
+		}
+		if was.Collation == 0 || !was.Type.IsString() {
+			was.Collation = now.Collation
+		}
+		if shape(&was) != shape(&now) {
+			return fmt.Errorf("column %d of %v is %s on the server and %s in the log", i+1, logged, shape(&now), shape(&was))
+		}
+	}
+	return nil
+}
+
+// shape spells out what is compared. The old temporal formats print as the new.
+func shape(c *rows.Column) string {
+	text := fmt.Sprintf("%s %v(%d,%d)", c.Name, c.Type, c.Length, c.Scale)
+	if c.Type.IsString() {
+		text += " " + string(charset.OfCollation(int(c.Collation)))
+	}
+	if c.Unsigned {
+		text += " UNSIGNED"
+	}
+	if !c.Nullable {
+		text += " NOT NULL"
+	}
+	return text
+}

@@ -1,0 +1,96 @@
+// Package literal writes the values of row images as SQL that gives back the
+// same bytes when it is run in a session set up by [Session].
+//
+// All that it writes is valid UTF-8, and no value holds a control character,
+// so the text is safe in a terminal, in an editor and in the mysql client.
+package literal
+
+import (
+	"encoding/hex"
+	"strings"
+	"unicode/utf8"
+)
+
+// Session prepares the mysql client and its connection. The first line is for
+// the client, whose own lexer would misread quotes in some character sets.
+// The mode lets zero dates, zero ids and ENUM's error value through unchanged.
+const Session = `/*!\C utf8mb4 */;
+` + Settings
+
+// Settings is the part of Session that the server runs.
+const Settings = "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES';\n"
+
+// Name returns the parts of a name, each in backticks, joined by dots.
+func Name(parts ...string) string {
+	quoted := make([]string, len(parts))
+	for i, part := range parts {
+		quoted[i] = "`" + strings.ReplaceAll(part, "`", "``") + "`"
+	}
+	return strings.Join(quoted, ".")
+}
+
+// String returns text as a string in utf8mb4.
+func String(text string) string { return string(appendString(nil, []byte(text))) }
+
+func appendString(dst, text []byte) []byte {
+	if quoted, ok := appendQuoted(dst, text, anyUTF8); ok {
+		return quoted
+	}
+	return AppendHex(append(dst, "_utf8mb4 "...), text)
+}
+
+// AppendHex appends bytes in the form that no character set alters.
+func AppendHex(dst, data []byte) []byte {
+	return append(hex.AppendEncode(append(dst, "X'"...), data), '\'')
+}
+
+// repertoire is the text that reaches a column unchanged when sent as utf8mb4.
+type repertoire uint8
+
+const (
+	noText     repertoire = iota
+	basicASCII            // without \ and ~, which Japanese sets map elsewhere
+	anyUTF8
+)
+
+// special marks the bytes that appendQuoted cannot copy unseen.
+var special = func() (table [256]bool) {
+	for b := range table {
+		table[b] = b < ' ' || b >= '~' || b == '\'' || b == '\\'
+	}
+	return table
+}()
+
+// A quote is doubled rather than escaped, so that it stays inside the string
+// under every sql_mode.
+var escapes = [utf8.RuneSelf]string{'\'': `''`, '\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`, '~': `~`}
+
+// appendQuoted appends text in quotes, or returns false if it needs hex.
+func appendQuoted(dst, text []byte, allowed repertoire) ([]byte, bool) {
+	if allowed == noText {
+		return dst, false
+	}
+	out, start := append(dst, '\''), 0 //nolint:gocritic // dst must stay as it is in case of failure
+	for i := 0; i < len(text); i++ {
+		b := text[i]
+		if !special[b] {
+			continue
+		}
+		if allowed == basicASCII && b >= '\\' {
+			return dst, false
+		}
+		if b >= utf8.RuneSelf {
+			r, size := utf8.DecodeRune(text[i:])
+			if size == 1 || r < 0xa0 {
+				return dst, false
+			}
+			i += size - 1
+			continue
+		}
+		if escapes[b] == "" {
+			return dst, false
+		}
+		out, start = append(append(out, text[start:i]...), escapes[b]...), i+1
+	}
+	return append(append(out, text[start:]...), '\''), true
+}
