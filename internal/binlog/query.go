@@ -1,0 +1,44 @@
+package binlog
+
+import (
+	"bytes"
+	"encoding/binary"
+)
+
+// Query is the body of a Query or Execute_load_query event. Its slices point
+// into the event.
+type Query struct {
+	// Fixed is the post-header: thread id (4), seconds taken (4), length of
+	// Database (1), error code (2), length of Status (2), and for LOAD DATA 13 more.
+	Fixed    []byte
+	Status   []byte // status variables
+	Database []byte
+	Text     []byte
+}
+
+// ParseQuery reads a Query or Execute_load_query event.
+func (f *Format) ParseQuery(e Event) (Query, error) {
+	body, fixed := f.Body(e), 13
+	if e.Kind() == KindExecuteLoadQuery {
+		fixed += 13
+	}
+	if len(body) < fixed {
+		return Query{}, malformed(e.Kind())
+	}
+	database := fixed + int(binary.LittleEndian.Uint16(body[11:]))
+	text := database + int(body[8]) + 1
+	if len(body) < text {
+		return Query{}, malformed(e.Kind())
+	}
+	return Query{body[:fixed], body[fixed:database], body[database : text-1], body[text:]}, nil
+}
+
+// The server writes transaction control itself, always in these spellings.
+
+// Begins reports whether the query is BEGIN or XA START.
+func (q Query) Begins() bool {
+	return string(q.Text) == "BEGIN" || bytes.HasPrefix(q.Text, []byte("XA START"))
+}
+
+// Ends reports whether the query is COMMIT or ROLLBACK.
+func (q Query) Ends() bool { return string(q.Text) == "COMMIT" || string(q.Text) == "ROLLBACK" }

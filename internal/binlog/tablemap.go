@@ -1,0 +1,45 @@
+package binlog
+
+// TableID ties rows events to their TABLE_MAP. It holds for one statement only.
+type TableID uint64
+
+// TableMap is the head of a TABLE_MAP event. Its slices point into the event.
+type TableMap struct {
+	ID       TableID
+	Flags    uint16
+	Database []byte
+	Table    []byte
+	Columns  []byte // the rest: count, types, metadata
+}
+
+// ParseTableMap reads the head of a TABLE_MAP event.
+func (f *Format) ParseTableMap(e Event) (TableMap, error) {
+	c := Cursor{Rest: f.Body(e)}
+	m := TableMap{ID: TableID(c.Uint(6)), Flags: uint16(c.Uint(2))}
+	for _, name := range []*[]byte{&m.Database, &m.Table} {
+		*name = c.Bytes(int(c.Packed()))
+		c.Bytes(1) // NUL
+	}
+	if m.Columns = c.Rest; c.Short {
+		return TableMap{}, malformed(KindTableMap)
+	}
+	return m, nil
+}
+
+// RowsFlags are the bits in a rows event's post-header.
+type RowsFlags uint16
+
+// StatementEnd marks a statement's last rows event.
+const StatementEnd RowsFlags = 1
+
+// RowsHeadSize is how much of a rows event ParseRowsHead needs.
+const RowsHeadSize = HeaderSize + 8
+
+// ParseRowsHead reads the table id and the flags that every rows event starts with.
+func ParseRowsHead(e Event) (TableID, RowsFlags, error) {
+	if len(e) < RowsHeadSize {
+		return 0, 0, malformed(e.Kind())
+	}
+	c := Cursor{Rest: e[HeaderSize:]}
+	return TableID(c.Uint(6)), RowsFlags(c.Uint(2)), nil
+}

@@ -1,0 +1,89 @@
+// Package wire frames the packets of MySQL's protocol, for both directions:
+// three bytes of length, a sequence number, and the payload. A payload of
+// MaxPart bytes or more is sent in parts, the last of them shorter.
+package wire
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"time"
+)
+
+const (
+	// HeaderSize is the length of a packet's header.
+	HeaderSize = 4
+	// MaxPart is the most that one packet carries.
+	MaxPart = 1<<24 - 1
+
+	defaultReadSize = 512
+)
+
+// Conn is a connection that carries packets. It belongs to one goroutine;
+// only Close, AwaitHangUp and WriteAside may be called beside it.
+type Conn struct {
+	// ReadTimeout and WriteTimeout bound each wait for the peer; 0 leaves the
+	// socket's deadline alone.
+	ReadTimeout, WriteTimeout time.Duration
+
+	socket   net.Conn
+	sequence uint8
+
+	readSize int
+	in       []byte // received; in[taken:] is unread
+	taken    int
+
+	pooled *[writeSize]byte
+	out    []byte // framed and not yet sent
+}
+
+// NewConn returns a Conn that holds little memory while it is idle.
+func NewConn(socket net.Conn) *Conn { return &Conn{socket: socket, readSize: defaultReadSize} }
+
+// SetReadSize sets how much one read may take from the socket.
+func (c *Conn) SetReadSize(n int) { c.readSize = n }
+
+// Socket returns the TCP or TLS connection underneath.
+func (c *Conn) Socket() net.Conn { return c.socket }
+
+// Close closes the socket, which ends any read or write.
+func (c *Conn) Close() error { return c.socket.Close() }
+
+// Sequence is the number of the next packet.
+func (c *Conn) Sequence() uint8 { return c.sequence }
+
+// SetSequence sets the number of the next packet. Each command starts at 0.
+func (c *Conn) SetSequence(n uint8) { c.sequence = n }
+
+// Upgrade puts a layer such as TLS under the packets. Bytes that have arrived
+// but were not read yet go to that layer.
+func (c *Conn) Upgrade(layer func(net.Conn) net.Conn) {
+	c.socket = layer(Unread(c.socket, c.in[c.taken:]))
+	c.in, c.taken = nil, 0
+}
+
+// Unread returns a connection that yields head, then what socket receives.
+func Unread(socket net.Conn, head []byte) net.Conn {
+	if len(head) == 0 {
+		return socket
+	}
+	return &unread{socket, io.MultiReader(bytes.NewReader(head), socket)}
+}
+
+type unread struct {
+	net.Conn
+	all io.Reader
+}
+
+func (u *unread) Read(b []byte) (int, error) { return u.all.Read(b) }
+
+// AwaitHangUp discards what the peer sends until it leaves, or until a read
+// deadline passes. Replicas send nothing that matters during a dump.
+func (c *Conn) AwaitHangUp() error {
+	var discard [64]byte
+	for {
+		if _, err := c.socket.Read(discard[:]); err != nil {
+			return err
+		}
+	}
+}
