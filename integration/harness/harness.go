@@ -52,7 +52,7 @@ func Eventually(t T, check func() error) {
 func EventuallyWithin(t T, limit time.Duration, check func() error) {
 	t.Helper()
 	deadline := time.Now().Add(limit)
-	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+	for pause := time.Millisecond; ; pause = min(pause*5/4, 50*time.Millisecond) {
 		err := check()
 		if err == nil {
 			return

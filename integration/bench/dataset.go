@@ -1,0 +1,100 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/mysql-relay/relay/integration/harness"
+)
+
+const (
+	// logName is the file that holds the sysbench log: one table's creation, then oltp_write_only.
+	logName = "binlog.000001"
+	// largeFactor is how many times -size the large log has. It must fit one file of at most 1 GiB.
+	largeFactor = 4
+	minSize     = 20e6
+	maxSize     = 250e6
+	// logStep keeps the cache to a few logs, whichever sizes are asked for.
+	logStep = 250e6
+)
+
+// sysbenchLog returns a cached binlog file of at least the large size.
+func (b *bench) sysbenchLog() string {
+	size := (largeFactor*b.size + logStep - 1) / logStep * logStep
+	return filepath.Join(harness.Cached(b, fmt.Sprintf("sysbench-%dMB", size/1e6), func(dir string) {
+		b.Logf("writing %s of binlog with sysbench; this takes minutes, once", humanize.Bytes(uint64(size)))
+		primary := harness.StartMySQL(b, harness.MySQL84, "--innodb-buffer-pool-size=256M", "--innodb-redo-log-capacity=512M", "--innodb-flush-log-at-trx-commit=0")
+		primary.PrepareSysbench(b)
+		load := harness.Background(b, primary.Sysbench(b, "--threads=4", "--time=0", "run"))
+		for primary.LogStatus(b).Before(harness.Position{File: logName, Offset: size}) {
+			if !load.Running() {
+				b.Fatalf("sysbench ended early:\n%s", load.Log())
+			}
+			time.Sleep(200 * time.Millisecond)
+		}
+		load.Kill()
+		primary.Stop(b)
+		b.copyTransactions(primary.BinlogPath(logName), filepath.Join(dir, logName), size)
+	}), logName)
+}
+
+// copyTransactions copies a binlog file up to the first commit at or past size.
+func (b *bench) copyTransactions(from, to string, size int64) {
+	in, err := os.Open(from)
+	harness.Check(b, err)
+	defer in.Close()
+	r := bufio.NewReaderSize(in, 1<<20)
+	end := int64(0)
+	for skip, done := len(replication.BinLogFileHeader), false; !done; {
+		_, err := r.Discard(skip)
+		harness.Check(b, err)
+		header, err := r.Peek(harness.EventHeaderSize)
+		harness.Check(b, err)
+		event := harness.Event(header)
+		skip, end = event.Size(), event.LogPos()
+		done = end >= size && event.Type() == replication.XID_EVENT
+	}
+	out, err := os.Create(to)
+	harness.Check(b, err)
+	_, err = io.Copy(out, io.NewSectionReader(in, 0, end))
+	harness.Check(b, err)
+	harness.Check(b, out.Close())
+}
+
+// newPrimary prepares a server whose log is size bytes of sysbench's. It has none of the tables.
+func (b *bench) newPrimary(size int64) *harness.MySQL {
+	primary := harness.NewMySQL(b, harness.MySQL84)
+	b.copyTransactions(b.sysbenchLog(), primary.BinlogPath(logName), size)
+	harness.Check(b, os.WriteFile(primary.BinlogPath("binlog.index"), []byte("./"+logName+"\n"), 0o600))
+	return primary
+}
+
+// primary starts newPrimary's server.
+func (b *bench) primary(size int64) *harness.MySQL {
+	primary := b.newPrimary(size)
+	primary.Start(b)
+	return primary
+}
+
+// plainLink keeps the relay's upstream link unencrypted, like that of its peers.
+const plainLink = `tls = "disabled"` + "\n"
+
+// relay starts a relay, with further TOML tables if any, and waits until it holds all of primary's log.
+func (b *bench) relay(primary *harness.MySQL, tables string) *harness.Relay {
+	relay := harness.StartRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: plainLink, Tables: tables})
+	relay.WaitStored(b, primary)
+	return relay
+}
+
+// discard ends a relay and frees its disk space before the group ends.
+func (b *bench) discard(relay *harness.Relay) {
+	relay.Kill()
+	harness.Check(b, os.RemoveAll(relay.DataDir))
+}

@@ -1,0 +1,82 @@
+// Command bench measures the relay beside MySQL 8.4 in one run and prints one
+// table. docs/performance.md gives the method. It needs Linux and sysbench.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/mysql-relay/relay/integration/harness"
+)
+
+// A group is a set of rows that share servers.
+type group struct {
+	name string
+	run  func(*bench)
+}
+
+var groups = []group{
+	{"catchup-position", catchUpByPosition},
+	{"catchup-gtid", catchUpByGTID},
+	{"catchup-tls", catchUpWithTLS},
+	{"catchup-single", catchUpAlone},
+	{"ingest", ingest},
+	{"live-single", liveSingle},
+	{"live-hundred", liveHundred},
+	{"live-thousand", liveThousand},
+	{"seek", seek},
+	{"semisync", semiSync},
+	{"memory", memory},
+	{"restart", restart},
+}
+
+// bench is what a group works with. Its servers end with the group.
+type bench struct {
+	harness.T
+	*table
+	size int64 // of the sysbench log
+	runs int
+}
+
+func main() {
+	var names []string
+	for _, g := range groups {
+		names = append(names, g.name)
+	}
+	rows := flag.String("rows", "", "run only groups that start with one of these comma-separated words: "+strings.Join(names, ", "))
+	sizeText := flag.String("size", "250MB", "size of the sysbench log; seek, memory and restart use four times as much")
+	runs := flag.Int("runs", 3, "runs behind each median")
+	flag.Parse()
+
+	chosen := slices.DeleteFunc(groups, func(g group) bool {
+		return !slices.ContainsFunc(strings.Split(*rows, ","), func(word string) bool { return strings.HasPrefix(g.name, word) })
+	})
+	size, err := humanize.ParseBytes(*sizeText)
+	if err != nil || size < minSize || size > maxSize || *runs < 1 || len(chosen) == 0 {
+		fmt.Fprintf(os.Stderr, "-size runs from %s to %s, -runs from 1, and -rows must match a group\n", humanize.Bytes(minSize), humanize.Bytes(maxSize))
+		flag.Usage()
+		os.Exit(2)
+	}
+
+	var results table
+	code := 0
+	for _, g := range chosen {
+		started := time.Now()
+		code = harness.Run(func(t harness.T) {
+			harness.RelayBinary(t) // built before anything is timed
+			g.run(&bench{t, &results, int64(size), *runs})
+		})
+		fmt.Fprintf(os.Stderr, "%s took %.0f s\n", g.name, time.Since(started).Seconds())
+		if code != 0 {
+			break
+		}
+	}
+	results.print(os.Stdout)
+	os.Exit(code)
+}

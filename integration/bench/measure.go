@@ -1,0 +1,70 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/mysql-relay/relay/integration/harness"
+)
+
+// alternate runs peer and relay in turn, so that a noisy spell hits both.
+func alternate[S any](b *bench, peer, relay func() S) (peers, relays []S) {
+	for range b.runs {
+		syscall.Sync() // earlier writes must not be flushed on this run's time
+		peers = append(peers, peer())
+		syscall.Sync()
+		relays = append(relays, relay())
+	}
+	return peers, relays
+}
+
+// median returns the middle figure of samples.
+func median[S any](samples []S, figure func(S) float64) float64 {
+	figures := make([]float64, len(samples))
+	for i, s := range samples {
+		figures[i] = figure(s)
+	}
+	slices.Sort(figures)
+	return (figures[len(figures)/2] + figures[(len(figures)-1)/2]) / 2
+}
+
+func itself(x float64) float64 { return x }
+
+func milliseconds(d time.Duration) float64 { return d.Seconds() * 1e3 }
+
+// cost is what moving some bytes took.
+type cost struct {
+	bytes     int64
+	wall, cpu time.Duration
+}
+
+func (c cost) throughput() float64 { return float64(c.bytes) / 1e6 / c.wall.Seconds() }
+func (c cost) cpuPerGB() float64   { return c.cpu.Seconds() / (float64(c.bytes) / 1e9) }
+
+// cpuTime returns the user and system time of a running process.
+func (b *bench) cpuTime(p *harness.Process) time.Duration {
+	const schedulerClock = 2 // as clock_getcpuclockid(3) encodes it
+	var now unix.Timespec
+	harness.Check(b, unix.ClockGettime(int32(^p.PID()<<3|schedulerClock), &now))
+	return time.Duration(now.Nano())
+}
+
+// usedCPU returns the user and system time of a process that has ended.
+func usedCPU(state *os.ProcessState) time.Duration { return state.UserTime() + state.SystemTime() }
+
+// peakMiB returns the most memory that a running process has had resident.
+func (b *bench) peakMiB(p *harness.Process) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	harness.Check(b, err)
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	_, err = fmt.Sscan(rest, &kib)
+	harness.Check(b, err)
+	return kib / 1024
+}

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"text/tabwriter"
+)
+
+// A comparison is one figure of the relay's beside the same figure of a peer's.
+type comparison struct {
+	path, unit, peerName string
+	peer, relay          float64
+}
+
+type row struct {
+	comparison
+	result, target string
+	met            bool
+}
+
+type table struct{ rows []row }
+
+// lower adds a row whose target is a figure factor times lower than the peer's.
+func (t *table) lower(c comparison, factor float64) { t.ratio(c, c.peer/c.relay, factor, "lower") }
+
+// higher adds a row whose target is a figure factor times higher than the peer's.
+func (t *table) higher(c comparison, factor float64) { t.ratio(c, c.relay/c.peer, factor, "higher") }
+
+func (t *table) ratio(c comparison, ratio, factor float64, direction string) {
+	t.rows = append(t.rows, row{c, figure(ratio) + "x " + direction, fmt.Sprintf("%.3gx", factor), ratio >= factor})
+}
+
+// atMost adds a row whose target is a ceiling on the relay's figure.
+func (t *table) atMost(c comparison, ceiling float64) {
+	t.rows = append(t.rows, row{c, "", "<= " + figure(ceiling), c.relay <= ceiling})
+}
+
+// context adds a row that has no target.
+func (t *table) context(c comparison) { t.rows = append(t.rows, row{comparison: c}) }
+
+func (t *table) print(out io.Writer) {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(w, "PATH\tUNIT\tPEER\t\tRELAY\tRATIO\tTARGET\t")
+	for _, r := range t.rows {
+		verdict := ""
+		if r.met {
+			verdict = "met"
+		} else if r.target != "" {
+			verdict = "MISSED"
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", r.path, r.unit, r.peerName, figure(r.peer), figure(r.relay), r.result, r.target, verdict)
+	}
+	_ = w.Flush() // there is nowhere else to report
+}
+
+// figure prints at least three significant digits.
+func figure(x float64) string {
+	if x == 0 {
+		return "0"
+	}
+	return strconv.FormatFloat(x, 'f', max(0, 2-int(math.Floor(math.Log10(math.Abs(x))))), 64)
+}
