@@ -1,0 +1,235 @@
+package statement
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mysql-relay/relay/internal/sqltext"
+)
+
+// reference is one entry in a list of tables, such as a FROM clause.
+type reference struct {
+	Name
+	alias string // the table's name, if none is given
+	// derived marks a subquery, table function or common table expression.
+	derived bool
+	// outer marks the tables of the statement itself, outside any subquery.
+	outer bool
+}
+
+// scope is the state of the scan at one depth of parentheses.
+type scope struct {
+	query     bool // FROM starts a list here, unlike in TRIM(x FROM y)
+	deleting  bool // USING starts a list here, unlike in CONVERT(x USING y)
+	list      bool // a comma precedes a table
+	wantTable bool
+	with      bool // a comma precedes a common table expression
+	subquery  bool
+	// common names the common table expressions that are visible from here on.
+	common []string
+	// defining is the expression being read, which cannot see its own name
+	// unless the clause is recursive.
+	defining  string
+	recursive bool
+}
+
+// referenceScan finds every place where a statement, or the body of a
+// routine, names a table.
+type referenceScan struct {
+	*parser
+	scope
+	enclosing []scope
+	found     []reference
+}
+
+func (p *parser) references() []reference {
+	s := referenceScan{parser: p}
+	previous := ""
+	for {
+		if s.wantTable && s.tableReference() {
+			previous = ""
+			continue
+		}
+		t := s.Next()
+		if t.Kind == sqltext.EndOfText {
+			return s.found
+		}
+		if previous != "." || t.Kind == sqltext.Symbol {
+			s.syntax(previous, t.Key)
+		}
+		previous = t.Key
+	}
+}
+
+func (s *referenceScan) syntax(previous, key string) {
+	switch key {
+	case "(":
+		s.open()
+	case ")":
+		s.close()
+	case ",":
+		s.wantTable = s.list
+		if s.with {
+			s.commonTable()
+		}
+	case ";":
+		s.scope = scope{}
+	case "SELECT":
+		s.query, s.subquery, s.list, s.with = true, true, false, false
+	case "WITH":
+		s.recursive = s.Accept("RECURSIVE")
+		s.commonTable()
+	case "FROM", "USING":
+		if key == "FROM" && s.query || key == "USING" && s.deleting && s.Peek().Key != "(" {
+			s.startList()
+		}
+	case "JOIN", "STRAIGHT_JOIN":
+		s.wantTable = s.list
+	case "WHERE", "SET", "GROUP", "HAVING", "ORDER", "LIMIT", "WINDOW", "UNION", "FOR", "INTO", "VALUES":
+		s.list, s.deleting = false, false
+	default:
+		s.verb(previous, key)
+	}
+}
+
+// verb handles the keywords that a table follows directly.
+func (s *referenceScan) verb(previous, key string) {
+	switch key {
+	case "UPDATE", "DELETE":
+		s.list, s.with = false, false
+		if slices.Contains([]string{"KEY", "FOR", "ON"}, previous) || s.Peek().Key == "ON" {
+			return // not a statement
+		}
+		s.SkipAll("LOW_PRIORITY", "QUICK", "IGNORE")
+		if s.query, s.deleting = key == "DELETE", key == "DELETE"; key == "UPDATE" {
+			s.startList()
+		} else if s.Peek().Key != "FROM" {
+			s.deleteTargets()
+		}
+	case "INSERT", "REPLACE":
+		if previous != "OR" && !slices.Contains([]string{"(", "ON"}, s.Peek().Key) {
+			s.SkipAll("LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO")
+			s.single()
+		}
+	case "TABLE", "REFERENCES", "TRUNCATE":
+		if key != "TRUNCATE" || previous == "" || previous == ";" {
+			s.Accept("TABLE")
+			_ = s.Accept("IF", "EXISTS") || s.Accept("IF", "NOT", "EXISTS")
+			s.single()
+			if s.Accept("LIKE") {
+				s.single()
+			}
+		}
+		takesList := slices.Contains([]string{"DROP", "TEMPORARY", "RENAME", "ANALYZE", "OPTIMIZE"}, previous)
+		for takesList && s.AcceptAny(",", "TO") {
+			s.single()
+		}
+	}
+}
+
+// deleteTargets reads the list before the FROM of a multi-table DELETE. A bare
+// name there is an alias; FROM names its table again.
+func (s *referenceScan) deleteTargets() {
+	for more := true; more && s.Peek().IsName(); more = s.Accept(",") {
+		if ref := s.reference(); ref.Qualified {
+			s.found = append(s.found, ref)
+		}
+		s.Accept(".", "*")
+	}
+}
+
+func (s *referenceScan) startList() { s.list, s.wantTable = true, true }
+
+func (s *referenceScan) open() {
+	inner := scope{subquery: s.subquery || !s.wantTable, common: s.common}
+	if s.wantTable {
+		if slices.Contains([]string{"SELECT", "WITH", "VALUES", "TABLE"}, s.Peek().Key) {
+			s.found = append(s.found, reference{derived: true, outer: !s.subquery})
+			inner.subquery = true
+		} else {
+			inner.list, inner.wantTable = true, true // a nested join
+		}
+	}
+	s.wantTable = false
+	s.enclosing = append(s.enclosing, s.scope)
+	s.scope = inner
+}
+
+func (s *referenceScan) close() {
+	last := len(s.enclosing) - 1
+	if last < 0 {
+		return
+	}
+	s.scope, s.enclosing = s.enclosing[last], s.enclosing[:last]
+	if s.defining != "" {
+		s.common, s.defining = append(slices.Clip(s.common), s.defining), ""
+	}
+}
+
+// commonTable reads "name [(columns)] AS", if that is what follows.
+func (s *referenceScan) commonTable() {
+	ahead := s.Lexer
+	t := ahead.Next()
+	ahead.SkipGroup()
+	if s.with = t.IsName() && ahead.Accept("AS") && ahead.Peek().Key == "("; !s.with {
+		return
+	}
+	s.Lexer = ahead
+	if s.defining = s.Identifier(t); s.recursive {
+		s.common = append(slices.Clip(s.common), s.defining)
+	}
+}
+
+// single reads a table that takes no alias.
+func (s *referenceScan) single() {
+	if s.Peek().IsName() {
+		s.found = append(s.found, s.reference())
+	}
+}
+
+func (s *referenceScan) reference() reference {
+	name := s.name()
+	return reference{
+		Name: name, alias: name.Object, outer: !s.subquery,
+		derived: !name.Qualified && slices.Contains(s.common, name.Object),
+	}
+}
+
+// tableReference reads a table with its alias and hints, if one comes next.
+func (s *referenceScan) tableReference() bool {
+	if s.Accept("LATERAL") || s.Accept("{", "OJ") {
+		return true
+	}
+	first := s.Peek()
+	if first.Key == "(" {
+		return false
+	}
+	if s.wantTable = false; !first.IsName() && first.Key != "." || first.Key == "DUAL" {
+		return false
+	}
+	ref := s.reference()
+	ref.derived = ref.derived || first.Key == "JSON_TABLE"
+	s.Accept(".", "*")
+	if s.Accept("PARTITION") {
+		s.SkipGroup()
+	}
+	if explicit, t := s.Accept("AS"), s.Peek(); t.IsName() && (explicit || !followsTable[t.Key]) {
+		ref.alias = s.Identifier(s.Next())
+	}
+	for s.AcceptAny("USE", "FORCE", "IGNORE") {
+		s.SkipTo("(")
+		s.SkipTo(")")
+	}
+	s.found = append(s.found, ref)
+	return true
+}
+
+// followsTable holds the keywords that may stand where an alias could.
+var followsTable = func() map[string]bool {
+	set := map[string]bool{}
+	for key := range strings.FieldsSeq(`CROSS EXCEPT FOR FORCE GROUP HAVING IGNORE INNER INTERSECT INTO JOIN LEFT
+		LIMIT LOCK NATURAL ON ORDER PROCEDURE RIGHT SET STRAIGHT_JOIN UNION USE USING WHERE WINDOW WITH`) {
+		set[key] = true
+	}
+	return set
+}()

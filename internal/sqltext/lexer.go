@@ -1,0 +1,311 @@
+// Package sqltext splits SQL into tokens as MySQL does, and matches LIKE patterns.
+package sqltext
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/mysql-relay/relay/internal/charset"
+)
+
+// The bits of sql_mode that change how text splits into tokens.
+const (
+	ANSIQuotes         = 1 << 2
+	NoBackslashEscapes = 1 << 20
+)
+
+var errUnterminated = errors.New("a quote or comment is never closed")
+
+// Kind is a class of tokens.
+type Kind uint8
+
+// The kinds of token.
+const (
+	EndOfText Kind = iota
+	Word           // a keyword or an unquoted name
+	QuotedName
+	String
+	Digits   // 1.5 is Digits, a Symbol and Digits
+	Variable // @name, @@scope.name, or the @host of an account
+	Symbol   // one byte of punctuation
+)
+
+// Token is a piece of the text.
+type Token struct {
+	Span
+
+	Kind Kind
+	// Key is a Word in upper case, or a Symbol. It is empty for the rest, so
+	// that nothing quoted is ever taken for syntax.
+	Key string
+}
+
+// IsName reports whether t can be the name of something.
+func (t Token) IsName() bool { return t.Kind == Word || t.Kind == QuotedName }
+
+// Span is a range of bytes in the text.
+type Span struct{ Start, End int }
+
+// Lexer reads tokens from Text, passing blanks and comments. It holds no
+// look-ahead, so a copy of it is a bookmark.
+type Lexer struct {
+	Text    string
+	Charset charset.Charset
+	SQLMode uint64
+	// Pos is the offset just past the last token read.
+	Pos int
+	// Err is the first failure, after which the text seems to have ended.
+	Err error
+
+	// inVersioned is set inside /*!NNNNN ... */. A server logs those that it
+	// skipped as plain comments, so the ones that remain are code.
+	inVersioned bool
+}
+
+// Next consumes a token.
+func (l *Lexer) Next() Token {
+	l.SkipBlanks()
+	start := l.Pos
+	if start >= len(l.Text) {
+		if l.inVersioned {
+			l.Fail(errUnterminated)
+		}
+		return Token{Span: Span{l.Pos, l.Pos}}
+	}
+	t := Token{Kind: Digits}
+	switch c := l.Text[start]; {
+	case c == '`' || c == '"' && l.SQLMode&ANSIQuotes != 0:
+		t.Kind = QuotedName
+		l.skipQuoted(false)
+	case c == '\'' || c == '"':
+		t.Kind = String
+		l.skipQuoted(l.SQLMode&NoBackslashEscapes == 0)
+	case c == '@':
+		t.Kind = Variable
+		l.skipVariable()
+	case isWordByte(c):
+		if onlyDigits := l.skipWord(); !onlyDigits {
+			t.Kind, t.Key = Word, upperASCII(l.Text[start:l.Pos])
+		}
+	default:
+		l.Pos++
+		t.Kind, t.Key = Symbol, l.Text[start:l.Pos]
+	}
+	t.Span = Span{start, l.Pos}
+	return t
+}
+
+// Peek returns the next token without consuming it.
+func (l *Lexer) Peek() Token {
+	ahead := *l
+	return ahead.Next()
+}
+
+// Accept consumes the given run of keywords or symbols, or nothing.
+func (l *Lexer) Accept(keys ...string) bool {
+	ahead := *l
+	for _, key := range keys {
+		if ahead.Next().Key != key {
+			return false
+		}
+	}
+	*l = ahead
+	return true
+}
+
+// AcceptAny consumes one of the given keywords, if it comes next.
+func (l *Lexer) AcceptAny(keys ...string) bool {
+	for _, key := range keys {
+		if l.Accept(key) {
+			return true
+		}
+	}
+	return false
+}
+
+// SkipAll consumes the given keywords for as long as they come.
+func (l *Lexer) SkipAll(keys ...string) {
+	for more := true; more; {
+		more = l.AcceptAny(keys...)
+	}
+}
+
+// SkipGroup consumes a parenthesised group, if one comes next.
+func (l *Lexer) SkipGroup() {
+	if l.Accept("(") {
+		l.SkipTo(")")
+	}
+}
+
+// SkipTo consumes tokens up to and including the first of keys that stands
+// outside parentheses, and returns it; at the end of the text it returns "".
+func (l *Lexer) SkipTo(keys ...string) string {
+	for depth, afterDot := 0, false; ; {
+		t := l.Next()
+		if t.Kind == EndOfText {
+			return ""
+		}
+		for _, key := range keys {
+			if depth == 0 && t.Key == key && (!afterDot || t.Kind == Symbol) {
+				return key
+			}
+		}
+		afterDot = t.Key == "."
+		switch t.Key {
+		case "(":
+			depth++
+		case ")":
+			depth--
+		}
+	}
+}
+
+// Identifier returns the name that t spells, in UTF-8.
+func (l *Lexer) Identifier(t Token) string {
+	name, err := l.Charset.Decode(l.Text[t.Start:t.End])
+	if err != nil {
+		l.Fail(err)
+		return ""
+	}
+	if t.Kind == QuotedName && len(name) >= 2 {
+		quote := name[:1]
+		name = strings.ReplaceAll(name[1:len(name)-1], quote+quote, quote)
+	}
+	return name
+}
+
+// StringValue returns what the String t spells, in the text's character set.
+func (l *Lexer) StringValue(t Token) string {
+	var value strings.Builder
+	quote := l.Text[t.Start]
+	for i := t.Start + 1; i < t.End-1; i++ {
+		switch c := l.Text[i]; {
+		case l.Charset.HidesASCII(l.Text[i:]):
+			value.WriteByte(c)
+			i++
+		case c == quote:
+			i++
+		case c == '\\' && l.SQLMode&NoBackslashEscapes == 0:
+			i++
+			if escape := strings.IndexByte("0bnrtZ", l.Text[i]); escape >= 0 {
+				value.WriteByte("\x00\b\n\r\t\x1a"[escape])
+				continue
+			}
+			if l.Text[i] == '%' || l.Text[i] == '_' { // left for LIKE to see
+				value.WriteByte(c)
+			}
+		}
+		value.WriteByte(l.Text[i])
+	}
+	return value.String()
+}
+
+// Fail records the first error and ends the text.
+func (l *Lexer) Fail(err error) {
+	if l.Err == nil {
+		l.Err = err
+	}
+	l.Pos, l.inVersioned = len(l.Text), false
+}
+
+// SkipBlanks moves Pos to the start of the next token.
+func (l *Lexer) SkipBlanks() {
+	for l.Pos < len(l.Text) {
+		rest := l.Text[l.Pos:]
+		switch c := rest[0]; {
+		case c <= ' ' || c == 0xA0 && l.Charset == "latin1":
+			l.Pos++
+		case c == '#' || c == '-' && strings.HasPrefix(rest, "--") && (len(rest) == 2 || rest[2] <= ' ' || rest[2] == 0x7F):
+			line, _, _ := strings.Cut(rest, "\n")
+			l.Pos += len(line)
+		case c == '/' && strings.HasPrefix(rest, "/*!"):
+			l.inVersioned = true
+			l.Pos += len("/*!") + versionLength(rest[len("/*!"):])
+		case c == '/' && strings.HasPrefix(rest, "/*"):
+			end := strings.Index(rest[2:], "*/")
+			if end < 0 {
+				l.Fail(errUnterminated)
+				return
+			}
+			l.Pos += end + len("/**/")
+		case c == '*' && l.inVersioned && strings.HasPrefix(rest, "*/"):
+			l.inVersioned = false
+			l.Pos += len("*/")
+		default:
+			return
+		}
+	}
+}
+
+// versionLength measures the number that opens a versioned comment: five
+// digits, or six before a blank.
+func versionLength(text string) int {
+	digits := len(text) - len(strings.TrimLeft(text, "0123456789"))
+	switch {
+	case digits == 6 && len(text) > 6 && text[6] <= ' ':
+		return 6
+	case digits >= 5:
+		return 5
+	}
+	return 0
+}
+
+func (l *Lexer) skipQuoted(backslashEscapes bool) {
+	quote := l.Text[l.Pos]
+	for l.Pos++; l.Pos < len(l.Text); l.Pos++ {
+		switch c := l.Text[l.Pos]; {
+		case c == '\\' && backslashEscapes, c > 0x80 && l.Charset.HidesASCII(l.Text[l.Pos:]):
+			l.Pos++
+		case c == quote:
+			if l.Pos++; l.Pos == len(l.Text) || l.Text[l.Pos] != quote {
+				return
+			}
+		}
+	}
+	l.Fail(errUnterminated)
+}
+
+func (l *Lexer) skipVariable() {
+	for l.Pos++; l.Pos < len(l.Text); {
+		switch c := l.Text[l.Pos]; {
+		case c == '@' || c == '.':
+			l.Pos++
+		case isWordByte(c):
+			l.skipWord()
+		case c == '`':
+			l.skipQuoted(false)
+		default:
+			return
+		}
+	}
+}
+
+func (l *Lexer) skipWord() (onlyDigits bool) {
+	onlyDigits = true
+	for ; l.Pos < len(l.Text) && isWordByte(l.Text[l.Pos]); l.Pos++ {
+		c := l.Text[l.Pos]
+		if c == 0xA0 && l.Charset == "latin1" && !onlyDigits {
+			break
+		}
+		onlyDigits = onlyDigits && c >= '0' && c <= '9'
+		if c > 0x80 && l.Charset.HidesASCII(l.Text[l.Pos:]) {
+			l.Pos++
+		}
+	}
+	return onlyDigits
+}
+
+func isWordByte(c byte) bool {
+	return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' || c == '_' || c == '$' || c >= 0x80
+}
+
+// upperASCII leaves a word with other letters alone: none is a keyword,
+// though Unicode would fold some (ſ, ı) into one.
+func upperASCII(s string) string {
+	for i := range len(s) {
+		if s[i] >= 0x80 {
+			return s
+		}
+	}
+	return strings.ToUpper(s)
+}
