@@ -43,6 +43,9 @@ func (c *Cursor) Packed() uint64 {
 	}
 }
 
+// Counted reads as many bytes as the length-encoded integer before them says.
+func (c *Cursor) Counted() []byte { return c.Bytes(int(c.Packed())) }
+
 // Varint reads an unsigned integer of the serialisation that tagged GTID
 // events use: the first byte's trailing ones count the bytes that follow it.
 func (c *Cursor) Varint() uint64 {

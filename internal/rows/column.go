@@ -3,6 +3,8 @@ package rows
 import (
 	"fmt"
 	"strconv"
+
+	"github.com/mysql-relay/relay/internal/binlog"
 )
 
 // Type is a column's storage type, numbered as in MySQL's enum_field_types.
@@ -152,40 +154,40 @@ func bytesFor(n uint32) (size int) {
 }
 
 // readColumn takes one column's parameters from the metadata block of a TABLE_MAP.
-func readColumn(t Type, meta *cursor) (Column, error) {
+func readColumn(t Type, meta *binlog.Cursor) (Column, error) {
 	var length uint32
 	var scale uint8
 	switch t {
 	case Float, Double:
-		meta.byte()
+		meta.Uint(1)
 	case Time, Timestamp, Datetime:
-		scale = meta.byte()
+		scale = byte(meta.Uint(1))
 	case Decimal:
-		length, scale = uint32(meta.byte()), meta.byte()
+		length, scale = uint32(meta.Uint(1)), byte(meta.Uint(1))
 	case Bit:
-		length = uint32(meta.byte())
-		length += 8 * uint32(meta.byte())
+		length = uint32(meta.Uint(1))
+		length += 8 * uint32(meta.Uint(1))
 	case VarChar:
-		length = uint32(meta.uint(2))
+		length = uint32(meta.Uint(2))
 	case Char:
 		// ENUM and SET are logged as CHAR with the real type in the first
 		// byte. Two of its bits, inverted, extend the length of a long CHAR.
-		first := meta.byte()
-		t, length = Type(first|0x30), uint32(meta.byte())|uint32(^first&0x30)<<4
+		first := byte(meta.Uint(1))
+		t, length = Type(first|0x30), uint32(meta.Uint(1))|uint32(^first&0x30)<<4
 	case Blob, JSON, Geometry, Vector:
-		if prefix := meta.byte(); prefix <= 4 {
+		if prefix := byte(meta.Uint(1)); prefix <= 4 {
 			length = uint32(uint64(1)<<(8*prefix) - 1)
 		}
 	case TypedArray:
 		// The element's type and parameters. The value itself is binary JSON.
-		meta.take(arrayElementParameters[Type(meta.byte())])
+		meta.Bytes(arrayElementParameters[Type(meta.Uint(1))])
 		length = 1<<32 - 1
 	default:
 	}
 	return NewColumn(t, length, scale)
 }
 
-var arrayElementParameters = map[Type]uint64{VarChar: 3, Decimal: 2, Time: 1, Datetime: 1, Timestamp: 1}
+var arrayElementParameters = map[Type]int{VarChar: 3, Decimal: 2, Time: 1, Datetime: 1, Timestamp: 1}
 
 // Padding returns how many zero bytes MySQL cut off the end of a BINARY(n)
 // value when it logged it. For other types it is 0.

@@ -3,6 +3,8 @@ package rows
 import (
 	"errors"
 	"iter"
+
+	"github.com/mysql-relay/relay/internal/binlog"
 )
 
 // DiffOp is one kind of change to a JSON document.
@@ -42,12 +44,12 @@ func (d JSONDiff) Function() string {
 // Diffs yields, in order, the changes in the data of a value whose state is Diff.
 func Diffs(data []byte) iter.Seq2[JSONDiff, error] {
 	return func(yield func(JSONDiff, error) bool) {
-		for in := (cursor{rest: data}); in.more(); {
-			d := JSONDiff{Op: DiffOp(in.byte()), Path: in.counted()}
+		for in := (binlog.Cursor{Rest: data}); len(in.Rest) > 0; {
+			d := JSONDiff{Op: DiffOp(in.Uint(1)), Path: in.Counted()}
 			if d.Op != DiffRemove {
-				d.Value = in.counted()
+				d.Value = in.Counted()
 			}
-			if in.short || d.Op > DiffRemove {
+			if in.Short || d.Op > DiffRemove {
 				yield(JSONDiff{}, errors.New("a partial JSON update is malformed"))
 				return
 			}

@@ -6,12 +6,14 @@ import (
 	"fmt"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/mysql-relay/relay/internal/binlog"
 )
 
 // Op is what a rows event does.
 type Op uint8
 
-// The operations.
+// The operations, in the order of their type codes.
 const (
 	Insert Op = iota
 	Update
@@ -37,7 +39,7 @@ type Bitmap []byte
 // Has reports whether bit i is set.
 func (b Bitmap) Has(i int) bool { return b[i>>3]&(1<<(i&7)) != 0 }
 
-func bitmapSize(bits uint64) uint64 { return (bits + 7) / 8 }
+func bitmapSize(bits int) int { return (bits + 7) / 8 }
 
 // Format is what an event's type code says about its body.
 type Format struct {
@@ -46,10 +48,34 @@ type Format struct {
 	Partial bool // after images may hold JSON diffs
 }
 
+// FormatOf returns the format of a kind of event for which IsRows holds.
+func FormatOf(kind binlog.Kind) Format {
+	switch {
+	case kind == binlog.KindPartialUpdateRows:
+		return Format{Op: Update, Partial: true}
+	case kind < binlog.KindWriteRows:
+		return Format{Op: Op(kind - binlog.KindWriteRowsV1), V1: true}
+	default:
+		return Format{Op: Op(kind - binlog.KindWriteRows)}
+	}
+}
+
+// Kind is the reverse of FormatOf.
+func (f Format) Kind() binlog.Kind {
+	switch {
+	case f.Partial && f.Op == Update:
+		return binlog.KindPartialUpdateRows
+	case f.V1:
+		return binlog.KindWriteRowsV1 + binlog.Kind(f.Op)
+	default:
+		return binlog.KindWriteRows + binlog.Kind(f.Op)
+	}
+}
+
 // Event is the body of a rows event. Its slices point into that body.
 type Event struct {
 	Format
-	TableID uint64
+	TableID binlog.TableID
 	Flags   Flags
 	Extra   []byte // partition numbers and the like
 	Width   int    // the table's number of columns
@@ -61,26 +87,26 @@ type Event struct {
 
 // Parse reads the head of a rows event's body, which excludes any checksum.
 func (e *Event) Parse(format Format, body []byte) error {
-	in := cursor{rest: body}
-	*e = Event{Format: format, TableID: in.uint(6), Flags: Flags(in.uint(2))}
+	in := binlog.Cursor{Rest: body}
+	*e = Event{Format: format, TableID: binlog.TableID(in.Uint(6)), Flags: Flags(in.Uint(2))}
 	if !format.V1 {
-		e.Extra = in.take(in.uint(2) - 2) // the length counts itself
+		e.Extra = in.Bytes(int(in.Uint(2)) - 2) // the length counts itself
 	}
-	width := in.packed()
+	width := in.Packed()
 	if width > maxColumns {
 		return fmt.Errorf("the rows event has %d columns", width)
 	}
 	e.Width = int(width)
 	if e.Op != Insert {
-		e.Before = in.take(bitmapSize(width))
+		e.Before = in.Bytes(bitmapSize(e.Width))
 	}
 	if e.Op != Delete {
-		e.After = in.take(bitmapSize(width))
+		e.After = in.Bytes(bitmapSize(e.Width))
 	}
-	if in.short {
+	if in.Short {
 		return errors.New("the rows event is cut short")
 	}
-	e.Images = in.rest
+	e.Images = in.Rest
 	return nil
 }
 
@@ -88,7 +114,7 @@ func (e *Event) Parse(format Format, body []byte) error {
 // that Op calls for, so a copy of an update with another Op heads an insert of
 // its after images or a delete of its before images.
 func (e *Event) AppendHead(dst []byte) []byte {
-	dst = appendLittleEndian(dst, e.TableID, 6)
+	dst = appendLittleEndian(dst, uint64(e.TableID), 6)
 	dst = binary.LittleEndian.AppendUint16(dst, uint16(e.Flags))
 	if !e.V1 {
 		dst = binary.LittleEndian.AppendUint16(dst, uint16(len(e.Extra)+2))

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/mysql-relay/relay/internal/binlog"
 )
 
 // maxColumns is MySQL's limit.
@@ -42,17 +44,17 @@ func (t *Table) ColumnIndex(name string) int {
 // name, from the column count to the end of the body.
 func ParseTable(database, name string, columns []byte) (*Table, error) {
 	t := &Table{Database: database, Name: name}
-	if err := t.parse(&cursor{rest: columns}); err != nil {
+	if err := t.parse(&binlog.Cursor{Rest: columns}); err != nil {
 		return nil, fmt.Errorf("table %v: %w", t, err)
 	}
 	return t, nil
 }
 
-func (t *Table) parse(in *cursor) error {
-	types := in.counted()
-	meta := cursor{rest: in.counted()}
-	nullable := Bitmap(in.take(bitmapSize(uint64(len(types)))))
-	if in.short {
+func (t *Table) parse(in *binlog.Cursor) error {
+	types := in.Counted()
+	meta := binlog.Cursor{Rest: in.Counted()}
+	nullable := Bitmap(in.Bytes(bitmapSize(len(types))))
+	if in.Short {
 		return errShortTableMap
 	}
 	if len(types) == 0 || len(types) > maxColumns {
@@ -70,16 +72,16 @@ func (t *Table) parse(in *cursor) error {
 		}
 		t.Columns[i] = c
 	}
-	if meta.short || meta.more() {
+	if meta.Short || len(meta.Rest) > 0 {
 		return errors.New("the TABLE_MAP event's type parameters do not fit its types")
 	}
-	for in.more() {
-		kind := in.byte()
-		field := cursor{rest: in.counted()}
+	for len(in.Rest) > 0 {
+		kind := byte(in.Uint(1))
+		field := binlog.Cursor{Rest: in.Counted()}
 		if err := t.readOptional(kind, &field); err != nil {
 			return err
 		}
-		if in.short || field.short {
+		if in.Short || field.Short {
 			return errShortTableMap
 		}
 	}
@@ -116,7 +118,7 @@ func (t *Table) columnsOf(class func(Type) bool) (columns []*Column) {
 	return columns
 }
 
-func (t *Table) readOptional(kind byte, in *cursor) error {
+func (t *Table) readOptional(kind byte, in *binlog.Cursor) error {
 	switch kind {
 	case fieldSigns:
 		t.HasSigns = true
@@ -132,7 +134,7 @@ func (t *Table) readOptional(kind byte, in *cursor) error {
 	case fieldNames:
 		t.HasNames, t.HasSigns = true, true
 		for i := range t.Columns {
-			t.Columns[i].Name = string(in.counted())
+			t.Columns[i].Name = string(in.Counted())
 		}
 	case fieldSetLabels:
 		readLabels(in, t.columnsOf(func(t Type) bool { return t == Set }))
@@ -145,55 +147,55 @@ func (t *Table) readOptional(kind byte, in *cursor) error {
 }
 
 // readSigns reads a bitmap that, unlike all others, starts at the high bit.
-func readSigns(in *cursor, columns []*Column) {
+func readSigns(in *binlog.Cursor, columns []*Column) {
 	var bits byte
 	for i, c := range columns {
 		if i%8 == 0 {
-			bits = in.byte()
+			bits = byte(in.Uint(1))
 		}
 		c.Unsigned = bits&(0x80>>(i%8)) != 0
 	}
 }
 
-func readCollations(in *cursor, columns []*Column) {
+func readCollations(in *binlog.Cursor, columns []*Column) {
 	for _, c := range columns {
-		c.Collation = uint16(in.packed())
+		c.Collation = uint16(in.Packed())
 	}
 }
 
 // readDefaultCollation reads the commonest collation, then the exceptions.
-func readDefaultCollation(in *cursor, columns []*Column) error {
-	common := uint16(in.packed())
+func readDefaultCollation(in *binlog.Cursor, columns []*Column) error {
+	common := uint16(in.Packed())
 	for _, c := range columns {
 		c.Collation = common
 	}
-	for in.more() {
-		i := in.packed()
+	for len(in.Rest) > 0 {
+		i := in.Packed()
 		if i >= uint64(len(columns)) {
 			return errors.New("the TABLE_MAP event gives a collation to a column that it lacks")
 		}
-		columns[i].Collation = uint16(in.packed())
+		columns[i].Collation = uint16(in.Packed())
 	}
 	return nil
 }
 
-func readLabels(in *cursor, columns []*Column) {
+func readLabels(in *binlog.Cursor, columns []*Column) {
 	for _, c := range columns {
-		for n := in.packed(); n > 0 && !in.short; n-- {
-			c.Labels = append(c.Labels, string(in.counted()))
+		for n := in.Packed(); n > 0 && !in.Short; n-- {
+			c.Labels = append(c.Labels, string(in.Counted()))
 		}
 	}
 }
 
-func (t *Table) readKey(in *cursor, prefixes bool) error {
-	for in.more() {
-		i := in.packed()
+func (t *Table) readKey(in *binlog.Cursor, prefixes bool) error {
+	for len(in.Rest) > 0 {
+		i := in.Packed()
 		if i >= uint64(len(t.Columns)) {
 			return errors.New("the TABLE_MAP event's primary key names a column that it lacks")
 		}
 		t.Key = append(t.Key, int(i))
 		if prefixes {
-			in.packed() // what is unique by its prefix is unique as a whole
+			in.Packed() // what is unique by its prefix is unique as a whole
 		}
 	}
 	return nil

@@ -3,6 +3,8 @@ package rows
 import (
 	"fmt"
 	"slices"
+
+	"github.com/mysql-relay/relay/internal/binlog"
 )
 
 // State says what an image holds for a column.
@@ -61,7 +63,7 @@ func (l *layout) reset(columns Bitmap, width int, image *Image) {
 			held++
 		}
 	}
-	*l = layout{columns: columns, nullSize: (held + 7) / 8}
+	*l = layout{columns: columns, nullSize: bitmapSize(held)}
 	*image = Image{Values: slices.Grow(image.Values[:0], width)[:width]}
 }
 
@@ -102,16 +104,16 @@ func (w *Walker) fail(why string) bool {
 
 // cut takes one image off the front of w.rest.
 func (w *Walker) cut(image *Image, l *layout, hasOptions bool) bool {
-	in := cursor{rest: w.rest}
+	in := binlog.Cursor{Rest: w.rest}
 	var diffs Bitmap // one bit for each JSON column, in the image or not
-	if hasOptions && in.packed()&partialJSON != 0 {
-		diffs = in.take(bitmapSize(uint64(w.table.jsonColumns)))
+	if hasOptions && in.Packed()&partialJSON != 0 {
+		diffs = in.Bytes(bitmapSize(w.table.jsonColumns))
 	}
-	nulls := Bitmap(in.take(uint64(l.nullSize)))
-	if in.short {
+	nulls := Bitmap(in.Bytes(l.nullSize))
+	if in.Short {
 		return false
 	}
-	rest, held, jsonSeen := in.rest, 0, 0
+	rest, held, jsonSeen := in.Rest, 0, 0
 	for i := range image.Values {
 		c, state := &w.table.Columns[i], Present
 		if diffs != nil && c.Type == JSON {
