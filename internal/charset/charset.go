@@ -4,6 +4,7 @@ package charset
 
 import (
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	tidb "github.com/pingcap/tidb/pkg/parser/charset"
@@ -45,6 +46,14 @@ func OfCollation(id int) Charset {
 		return UTF8MB3
 	}
 	return Charset(collation.CharsetName)
+}
+
+// IgnoresCase reports whether a collation takes a and A for the same letter.
+func IgnoresCase(id int) bool {
+	if collation, err := tidb.GetCollationByID(id); err == nil {
+		return strings.HasSuffix(collation.Name, "_ci")
+	}
+	return id >= firstLateCollation && id <= lastLateCollation && id%2 == 0 // they come in pairs, _ai_ci and _as_cs
 }
 
 var encodings = map[Charset]encoding.Encoding{

@@ -55,6 +55,12 @@ func (m Moment) Packed() int64 {
 	return packed
 }
 
+// InCalendar reports whether m has a date that exists.
+func (m Moment) InCalendar() bool {
+	_, month, day := time.Date(int(m.Year), time.Month(m.Month), int(m.Day), 0, 0, 0, 0, time.UTC).Date()
+	return uint32(month) == m.Month && uint32(day) == m.Day
+}
+
 // Moment decodes a value of a temporal type.
 func (c *Column) Moment(data []byte) Moment {
 	switch c.Type {

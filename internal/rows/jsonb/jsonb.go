@@ -1,4 +1,4 @@
-// Package jsonb reads the binary format in which MySQL stores JSON.
+// Package jsonb reads and writes the binary format in which MySQL stores JSON.
 package jsonb
 
 import (
