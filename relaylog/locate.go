@@ -1,0 +1,136 @@
+package relaylog
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+)
+
+// Coordinate is a position as a reader gives it.
+type Coordinate struct {
+	binlog.Position // the name may be qualified
+	// Wraps is set if the offset came in 32 bits, and may have lost higher ones.
+	Wraps bool
+	// Anywhere takes any offset within the file, for a reader whose byte count
+	// follows a filtered stream rather than the file's events.
+	Anywhere bool
+	// Fingerprint, if set, admits only the file that has it.
+	Fingerprint Fingerprint
+}
+
+// OpenFile returns a Reader at the start of a file that Files has listed.
+func (l *Log) OpenFile(f File) (*Reader, error) {
+	return l.OpenAt(Coordinate{Position: binlog.Position{File: f.QualifiedName(), Offset: binlog.FirstOffset}})
+}
+
+// OpenAt returns a Reader at the coordinate. If that could mean several places
+// it fails with *AmbiguousError: only places where it provably cannot be are
+// ruled out.
+func (l *Log) OpenAt(c Coordinate) (*Reader, error) {
+	v := l.view()
+	generation, name := GenerationNumber(0), c.File
+	if len(v.named(0, name)) == 0 {
+		generation, name = cutGeneration(c.File, "-")
+	}
+	var (
+		found   *Reader
+		choices []string
+		refusal error
+	)
+	for _, s := range v.named(generation, name) {
+		for offset := c.Offset; offset == c.Offset || c.Wraps && offset <= s.end(); offset += 1 << 32 {
+			r, err := s.openAt(c, offset)
+			if err == nil && found == nil {
+				found = r
+			} else if err == nil {
+				r.Close()
+			}
+			// The last file of an old generation may have gone on without the relay.
+			unfinished := errors.Is(err, ErrPastEnd) && s.next.Load().generation != s.generation
+			if ruledOut := errors.Is(err, ErrUnknownFile) || errors.Is(err, ErrInsideEvent) || errors.Is(err, ErrPastEnd) && !unfinished; !ruledOut {
+				choices = append(choices, fmt.Sprintf("%s:%d", s.describe().QualifiedName(), offset))
+				refusal = err
+			} else if refusal == nil || errors.Is(refusal, ErrUnknownFile) {
+				refusal = err
+			}
+		}
+	}
+	if generation == 0 && c.Fingerprint == "" && len(choices) > 0 {
+		for _, g := range l.forgotten(v, name) {
+			choices = append(choices, File{Generation: g, Name: name}.QualifiedName()+" (purged)")
+		}
+	}
+	if len(choices) > 1 {
+		if found != nil {
+			found.Close()
+		}
+		return nil, &AmbiguousError{choices}
+	}
+	if found != nil {
+		return found, nil
+	}
+	return nil, cmp.Or(refusal, v.notStored(generation, name))
+}
+
+func (s *segment) openAt(c Coordinate, offset binlog.Offset) (*Reader, error) {
+	r, err := openReader(s)
+	if err != nil {
+		return nil, err
+	}
+	switch {
+	case c.Fingerprint != "" && c.Fingerprint != r.Fingerprint():
+		err = ErrUnknownFile
+	case c.Anywhere && offset <= r.Limit():
+		r.SeekTo(offset)
+	default:
+		err = r.seekEvent(offset)
+	}
+	if err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// named returns the files of that name in one generation, or in all if it is 0.
+func (v *view) named(generation GenerationNumber, name string) []*segment {
+	var found []*segment
+	for _, s := range v.segments {
+		if s.name == name && (generation == 0 || s.generation == generation) {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+func (v *view) notStored(generation GenerationNumber, name string) error {
+	if s := v.newest(); s == nil || inOrder(s.name, name) && (generation == 0 || generation == s.generation) {
+		return ErrNotYet
+	}
+	return ErrUnknownFile
+}
+
+// forgotten returns the earlier generations that had a file of this name and
+// have purged it. A reader may come back with such a name long after; only
+// once it has been gone for a whole retention period more is the name free again.
+func (l *Log) forgotten(v *view, name string) []GenerationNumber {
+	var found []GenerationNumber
+	for _, g := range v.manifest.Generations[:max(0, len(v.manifest.Generations)-1)] {
+		recent := l.options.Retention == 0 || time.Since(g.Ended)/2 < l.options.Retention
+		if recent && inOrder(g.FirstFile, name) && inOrder(name, g.LastFile) && len(v.named(g.Number, name)) == 0 {
+			found = append(found, g.Number)
+		}
+	}
+	return found
+}
+
+// UniqueName returns the file's name, qualified if another generation has used it too.
+func (l *Log) UniqueName(f File) string {
+	if v := l.view(); len(v.named(0, f.Name))+len(l.forgotten(v, f.Name)) > 1 {
+		return f.QualifiedName()
+	}
+	return f.Name
+}

@@ -1,0 +1,154 @@
+package relaylog
+
+import (
+	"errors"
+	"io"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/gtid"
+)
+
+// Reader goes through the log at its own pace, one file at a time. Its Scanner
+// ends at a whole transaction; Refresh tells what follows. While it is open,
+// its file and all later ones are kept.
+type Reader struct {
+	*binlog.Scanner
+	segment *segment
+	head    *head
+}
+
+func openReader(s *segment) (*Reader, error) {
+	file, err := s.pin()
+	if err != nil {
+		return nil, err
+	}
+	h, err := s.loadHead()
+	if err != nil {
+		s.unpin()
+		return nil, err
+	}
+	return &Reader{binlog.NewScanner(file, binlog.FirstOffset, s.end()), s, h}, nil
+}
+
+// Close lets go of the file.
+func (r *Reader) Close() {
+	r.Release()
+	r.segment.unpin()
+}
+
+// File describes the file that is being read.
+func (r *Reader) File() File { return r.segment.describe() }
+
+// Position is where the next event starts.
+func (r *Reader) Position() binlog.Position {
+	return binlog.Position{File: r.segment.name, Offset: r.Offset()}
+}
+
+// Generation is that of the file.
+func (r *Reader) Generation() Generation {
+	return r.segment.log.view().manifest.generation(r.segment.generation)
+}
+
+// Format is the file's format description.
+func (r *Reader) Format() *binlog.Format { return &r.head.format }
+
+// Fingerprint is that of the file.
+func (r *Reader) Fingerprint() Fingerprint { return r.head.fingerprint }
+
+// Previous is the file's Previous_gtids.
+func (r *Reader) Previous() gtid.Set { return r.head.previous }
+
+// HeadEnd is where the file's transactions start.
+func (r *Reader) HeadEnd() binlog.Offset { return r.head.end }
+
+// Fault gives an error from the Scanner its file and offset, and makes it a
+// *DamageError if the bytes are to blame.
+func (r *Reader) Fault(err error) error { return r.segment.fault(r.Offset(), err) }
+
+// State says what lies ahead of a Reader.
+type State int
+
+// The states that Refresh reports.
+const (
+	More      State = iota // events, in this file
+	FileEnded              // the next file: call NextFile
+	LogEnded               // nothing yet
+)
+
+// Refresh lets the Scanner see what has been written since. With LogEnded, the
+// channel is closed when there may be more.
+func (r *Reader) Refresh() (State, <-chan struct{}) {
+	changed := r.segment.log.Changed()
+	closed := r.segment.closed() // first, so that the size is final if it is
+	r.SetLimit(r.segment.end())
+	switch {
+	case r.Offset() < r.Limit():
+		return More, nil
+	case closed:
+		return FileEnded, nil
+	default:
+		return LogEnded, changed
+	}
+}
+
+// NextFile moves to the start of the next file, which may be of another generation.
+func (r *Reader) NextFile() error {
+	if r.Offset() > r.segment.end() {
+		return r.Fault(&SourceError{errors.New("the log was cut back after a failed sync, and went on in another file")})
+	}
+	next, err := openReader(r.segment.next.Load())
+	if errors.Is(err, ErrUnknownFile) {
+		return r.segment.next.Load().fault(0, &SourceError{ErrEvicted})
+	}
+	if err != nil {
+		return err
+	}
+	r.Close()
+	*r = *next
+	return nil
+}
+
+// Fork returns another Reader at the same place.
+func (r *Reader) Fork() (*Reader, error) {
+	fork, err := openReader(r.segment)
+	if err == nil {
+		fork.SeekTo(r.Offset())
+	}
+	return fork, err
+}
+
+// SkipHeld passes the transactions whose GTIDs are in have, and stops at the
+// first other one, at a Rotate, or at the limit. It adds the GTIDs to passed,
+// if that is not nil. As on a real source, a Stop goes with the transaction before it.
+func (r *Reader) SkipHeld(have gtid.Set, passed *gtid.Set) error {
+	for skipping := false; ; {
+		e, err := r.Peek()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return r.Fault(err)
+		}
+		if kind := e.Kind(); kind.IsGTID() {
+			opening, err := r.Format().ParseGTID(e)
+			if err == nil {
+				err = r.Format().Verify(e) // no replica will check what is not sent
+			}
+			if err != nil {
+				return r.Fault(err)
+			}
+			if skipping = have.Has(opening.ID); skipping && passed != nil {
+				passed.Add(opening.ID)
+			}
+		} else if kind == binlog.KindRotate {
+			skipping = false
+		}
+		if !skipping {
+			return nil
+		}
+		if end := r.Offset() + binlog.Offset(e.Size()); e.LogPos() != uint32(end) {
+			return r.Fault(binlog.ErrSize)
+		}
+		r.Skip(e)
+	}
+}

@@ -1,0 +1,113 @@
+package relaylog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+)
+
+// Run syncs and purges in the background until ctx ends.
+func (l *Log) Run(ctx context.Context) error {
+	var group errgroup.Group
+	group.Go(func() error {
+		// The writer reports a failed sync, and mends it.
+		repeat(ctx, l.options.SyncInterval, l.syncDue, func() { _ = l.writer.Sync() })
+		return nil
+	})
+	repeat(ctx, time.Second, l.purgeDue, func() {
+		if err := l.retain(time.Now()); err != nil {
+			l.logger.Error("cannot remove old files", zap.Error(err))
+		}
+	})
+	return group.Wait()
+}
+
+// repeat calls do at each interval, if there is one, and whenever it is due.
+func repeat(ctx context.Context, interval time.Duration, due <-chan struct{}, do func()) {
+	var tick <-chan time.Time
+	if interval > 0 {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		tick = ticker.C
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick:
+		case <-due:
+		}
+		do()
+	}
+}
+
+// retain applies max_size, which does not wait for readers, then retention, which does.
+func (l *Log) retain(now time.Time) error {
+	var excess int64
+	if l.options.MaxSize > 0 {
+		excess = -l.options.MaxSize
+		for _, s := range l.view().segments {
+			excess += s.size.Load()
+		}
+	}
+	_, err := l.purge(true, func(f File) bool {
+		over := excess > 0
+		excess -= int64(f.Size)
+		return over
+	})
+	if err == nil && l.options.Retention > 0 {
+		_, err = l.Purge(func(f File) bool { return now.Sub(f.Modified) > l.options.Retention })
+	}
+	return err
+}
+
+// Purge removes the oldest files for as long as unwanted holds, but never the
+// newest. It stops at a file that a reader needs, and then returns its name.
+func (l *Log) Purge(unwanted func(File) bool) (inUse string, err error) {
+	return l.purge(false, unwanted)
+}
+
+func (l *Log) purge(force bool, unwanted func(File) bool) (inUse string, err error) {
+	l.listing.Lock()
+	defer l.listing.Unlock()
+	segments, n := l.view().segments, 0
+	for ; n < len(segments)-1 && unwanted(segments[n].describe()); n++ {
+		if !segments[n].retire(force) {
+			inUse = segments[n].name
+			break
+		}
+	}
+	if n == 0 {
+		return inUse, nil
+	}
+	l.publish(func(v *view) { v.segments = segments[n:] })
+	// The files go before their lines: that works on a full disk, and a crash
+	// leaves no file that nothing lists.
+	for _, s := range segments[:n] {
+		if err := s.remove(); err != nil {
+			return inUse, fmt.Errorf("removing %s: %w", s.path(), err)
+		}
+		l.logger.Info("purged", zap.String("file", s.path()))
+	}
+	return inUse, l.saveIndex(segments[n:])
+}
+
+func (s *segment) remove() error {
+	fsys, folder := s.log.fs, s.log.path(s.generation.String())
+	_ = fsys.Remove(s.seekPath()) // it may be missing
+	if err := fsys.Remove(s.log.path(s.path())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := fsys.SyncDir(folder); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if s.next.Load().generation != s.generation {
+		_ = fsys.Remove(folder) // stays if someone keeps other files there
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package relaylog
+
+import (
+	"errors"
+	"io"
+	"sort"
+	"time"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/gtid"
+)
+
+// OpenOldest returns a Reader at the start of the oldest file from which the
+// log runs unbroken to its end.
+func (l *Log) OpenOldest() (*Reader, error) {
+	return l.openChosen(func(v *view) (*segment, error) { return v.lineage()[0], nil })
+}
+
+// OpenByGTID returns a Reader at the start of the newest file before which
+// there is nothing that have lacks.
+func (l *Log) OpenByGTID(have gtid.Set) (*Reader, error) {
+	return l.openChosen(func(v *view) (*segment, error) {
+		files := v.lineage()
+		// A file whose head cannot be read is judged by the next one that can,
+		// so that damage stops only the readers that need it.
+		var missing gtid.Set
+		i := sort.Search(len(files), func(i int) bool {
+			before, err := v.before(files[i])
+			for ; err != nil && i+1 < len(files); i++ {
+				before, err = v.before(files[i+1])
+			}
+			missing = before.Subtract(have)
+			return !missing.IsEmpty()
+		})
+		if i > 0 {
+			missing = gtid.Set{}
+		} else if _, err := files[0].loadHead(); err != nil {
+			return nil, err
+		}
+		if missing = missing.Union(v.manifest.Unlogged.Subtract(have)); !missing.IsEmpty() {
+			return nil, &PurgedError{missing}
+		}
+		return files[i-1], nil
+	})
+}
+
+// OpenByTime returns a Reader at a boundary before the first transaction with
+// an event at or after t, or at the end if there is none.
+func (l *Log) OpenByTime(t time.Time) (*Reader, error) {
+	offset := binlog.FirstOffset
+	r, err := l.openChosen(func(v *view) (*segment, error) {
+		for _, s := range v.lineage() {
+			checkpoints, err := s.checkpoints()
+			if err != nil {
+				return nil, err
+			}
+			earlier := lastWhere(checkpoints, func(c checkpoint) bool { return int64(c.newest) < t.Unix() })
+			if offset = earlier.offset; offset < checkpoints[len(checkpoints)-1].offset {
+				return s, nil
+			}
+		}
+		return v.newest(), nil
+	})
+	if err == nil {
+		r.SeekTo(offset)
+	}
+	return r, err
+}
+
+// openChosen chooses again if a purge takes the file in between.
+func (l *Log) openChosen(choose func(*view) (*segment, error)) (*Reader, error) {
+	for {
+		v := l.view()
+		if v.newest() == nil {
+			return nil, ErrNotYet
+		}
+		s, err := choose(v)
+		var r *Reader
+		if err == nil {
+			r, err = openReader(s)
+		}
+		if !errors.Is(err, ErrUnknownFile) {
+			return r, err
+		}
+		<-v.outdated
+	}
+}
+
+// lastWhere returns the last checkpoint that passes a test which only earlier
+// ones pass, or else the start of the file.
+func lastWhere(checkpoints []checkpoint, test func(checkpoint) bool) checkpoint {
+	if i := sort.Search(len(checkpoints), func(i int) bool { return !test(checkpoints[i]) }); i > 0 {
+		return checkpoints[i-1]
+	}
+	return checkpoint{offset: binlog.FirstOffset}
+}
+
+// SeekHeld is SkipHeld for a long way: it first jumps as far as the index allows.
+func (r *Reader) SeekHeld(have gtid.Set, passed *gtid.Set) error {
+	r.SeekTo(max(r.Offset(), r.head.end))
+	if e, err := r.Peek(); err == nil && e.Kind().IsGTID() {
+		if opening, err := r.Format().ParseGTID(e); err != nil || !have.Has(opening.ID) {
+			return nil // most files of a reader that is catching up; SkipHeld meets a bad event again
+		}
+	}
+	checkpoints, err := r.segment.checkpoints()
+	if err != nil {
+		return err
+	}
+	// Not the one at the file's end, which would pass its Rotate.
+	c := lastWhere(checkpoints[:len(checkpoints)-1], func(c checkpoint) bool { return !c.anonymous && have.Contains(c.gtids) })
+	if c.offset > r.Offset() && c.offset <= r.Limit() {
+		r.SeekTo(c.offset)
+		if passed != nil {
+			*passed = passed.Union(c.gtids)
+		}
+	}
+	return r.SkipHeld(have, passed)
+}
+
+// SeekBoundary moves to a transaction boundary at or not far before offset.
+func (r *Reader) SeekBoundary(offset binlog.Offset) error {
+	if offset <= r.head.end {
+		r.SeekTo(binlog.FirstOffset)
+		return nil
+	}
+	checkpoints, err := r.segment.checkpoints()
+	if err == nil {
+		r.SeekTo(lastWhere(checkpoints, func(c checkpoint) bool { return c.offset <= offset }).offset)
+	}
+	return err
+}
+
+// seekEvent moves to offset if an event starts there or the file ends there.
+func (r *Reader) seekEvent(offset binlog.Offset) error {
+	if state, _ := r.Refresh(); offset > r.Limit() {
+		if state == FileEnded || r.segment.closed() && offset > r.segment.end() {
+			return ErrPastEnd
+		}
+		return ErrNotYet
+	}
+	if err := r.SeekBoundary(offset); err != nil {
+		return err
+	}
+	for r.Offset() < offset {
+		e, err := r.Peek()
+		if errors.Is(err, io.EOF) {
+			return ErrNotYet
+		}
+		if err != nil {
+			return r.Fault(err)
+		}
+		r.Skip(e)
+	}
+	if r.Offset() != offset {
+		return ErrInsideEvent
+	}
+	return nil
+}
+
+// FindGTID returns the event that opens a stored transaction.
+func (l *Log) FindGTID(id gtid.GTID) (binlog.GTIDEvent, error) {
+	_, executed := l.End()
+	others := executed.Subtract(gtid.Of(id))
+	r, err := l.OpenByGTID(others)
+	if err != nil {
+		return binlog.GTIDEvent{}, err
+	}
+	defer r.Close()
+	if err := r.SeekHeld(others, nil); err != nil {
+		return binlog.GTIDEvent{}, err
+	}
+	if e, err := r.Peek(); err == nil && e.Kind().IsGTID() {
+		if opening, err := r.Format().ParseGTID(e); err == nil && opening.ID == id {
+			return opening, nil
+		}
+	}
+	return binlog.GTIDEvent{}, &PurgedError{gtid.Of(id)}
+}

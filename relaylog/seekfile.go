@@ -1,0 +1,163 @@
+package relaylog
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"path/filepath"
+
+	"go.uber.org/zap"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/internal/vfs"
+)
+
+// A seek file is a run of records, each a length (4), a CRC32 (4) and a body.
+//
+//	first body   "relay seek 1", fingerprint (16), synced offset (8)
+//	other bodies offset (8), last event (8), newest time (4), anonymous (1), GTID set
+//
+// Nothing is written here before the bytes that it describes are synced, so
+// the file is never ahead of the log and needs no sync of its own.
+const (
+	seekDir        = "seek"
+	seekMagic      = "relay seek 1"
+	recordOverhead = 8
+	seekHeaderSize = recordOverhead + len(seekMagic) + fingerprintSize + 8
+)
+
+// seekIndex is the valid start of a seek file.
+type seekIndex struct {
+	fingerprint Fingerprint // "" if the file is missing or unreadable
+	synced      binlog.Offset
+	checkpoints []checkpoint
+}
+
+func (s *segment) seekPath() string {
+	return s.log.path(filepath.Join(seekDir, File{Generation: s.generation, Name: s.name}.QualifiedName()+".idx"))
+}
+
+func appendRecord(b, body []byte) []byte {
+	b = binary.LittleEndian.AppendUint32(b, uint32(len(body)))
+	return append(binary.LittleEndian.AppendUint32(b, crc32.ChecksumIEEE(body)), body...)
+}
+
+// nextRecord returns a cursor over the next body, which is Short if there is none.
+func nextRecord(c *binlog.Cursor) binlog.Cursor {
+	size, sum := c.Uint(4), c.Uint(4)
+	body := c.Bytes(int(size))
+	return binlog.Cursor{Rest: body, Short: c.Short || uint64(crc32.ChecksumIEEE(body)) != sum}
+}
+
+func appendSeekHeader(b []byte, fingerprint Fingerprint, synced binlog.Offset) []byte {
+	return appendRecord(b, binary.LittleEndian.AppendUint64([]byte(seekMagic+fingerprint), uint64(synced)))
+}
+
+func appendCheckpoints(b []byte, checkpoints []checkpoint) []byte {
+	var body []byte
+	for _, c := range checkpoints {
+		body = binary.LittleEndian.AppendUint64(body[:0], uint64(c.offset))
+		body = binary.LittleEndian.AppendUint64(body, uint64(c.lastEvent))
+		body = append(binary.LittleEndian.AppendUint32(body, c.newest), 0)
+		if c.anonymous {
+			body[len(body)-1] = 1
+		}
+		body = c.gtids.AppendEncoded(body)
+		b = appendRecord(b, body)
+	}
+	return b
+}
+
+func (x seekIndex) encode() []byte {
+	return appendCheckpoints(appendSeekHeader(nil, x.fingerprint, x.synced), x.checkpoints)
+}
+
+func decodeSeekIndex(data []byte) seekIndex {
+	file := binlog.Cursor{Rest: data}
+	r := nextRecord(&file)
+	magic := string(r.Bytes(len(seekMagic)))
+	x := seekIndex{fingerprint: Fingerprint(r.Bytes(fingerprintSize)), synced: binlog.Offset(r.Uint(8))}
+	if r.Short || magic != seekMagic {
+		return seekIndex{}
+	}
+	for previous := binlog.FirstOffset; ; {
+		r = nextRecord(&file)
+		c := checkpoint{offset: binlog.Offset(r.Uint(8)), lastEvent: binlog.Offset(r.Uint(8)), newest: uint32(r.Uint(4)), anonymous: r.Uint(1) != 0}
+		var err error
+		if c.gtids, err = gtid.Decode(r.Rest); err != nil || r.Short || c.offset <= previous {
+			return x
+		}
+		x.checkpoints, x.synced, previous = append(x.checkpoints, c), max(x.synced, c.offset), c.offset
+	}
+}
+
+// readSeekIndex returns what can be used of the seek file, which may be nothing.
+func (s *segment) readSeekIndex(h *head) seekIndex {
+	data, _ := vfs.ReadFile(s.log.fs, s.seekPath())
+	return decodeSeekIndex(data).of(h)
+}
+
+func (s *segment) readSyncedMark(h *head) binlog.Offset {
+	header := make([]byte, seekHeaderSize)
+	if f, err := s.log.fs.Open(s.seekPath()); err == nil {
+		_, _ = f.ReadAt(header, 0) // a short read fails its checksum
+		_ = f.Close()
+	}
+	return decodeSeekIndex(header).of(h).synced
+}
+
+// of drops an index that describes some other file.
+func (x seekIndex) of(h *head) seekIndex {
+	if h != nil && x.fingerprint != h.fingerprint {
+		return seekIndex{}
+	}
+	return x
+}
+
+// checkpoints returns the file's checkpoints, the last of them at its end.
+func (s *segment) checkpoints() ([]checkpoint, error) {
+	if v := s.log.view(); v.newest() == s {
+		return withEnd(v.checkpoints, v.end), nil
+	}
+	h, err := s.loadHead()
+	if err != nil {
+		return nil, err
+	}
+	s.indexing.Lock()
+	defer s.indexing.Unlock()
+	stored := s.readSeekIndex(h).checkpoints
+	if n := len(stored); n > 0 && stored[n-1].offset == s.end() {
+		return stored, nil
+	}
+	x, err := s.scanClosed(h, stored, nil)
+	if err != nil {
+		return nil, err
+	}
+	if !s.log.readOnly {
+		if err := s.saveSeekIndex(h, x); err != nil {
+			s.log.logger.Warn("cannot save a rebuilt seek index", zap.String("file", s.path()), zap.Error(err))
+		}
+	}
+	return x.all(), nil
+}
+
+func (s *segment) saveSeekIndex(h *head, x *indexer) error {
+	return vfs.Replace(s.log.fs, s.seekPath(), seekIndex{h.fingerprint, x.whole.offset, x.all()}.encode())
+}
+
+// scanClosed checks a closed file from the last of the checkpoints to its end.
+func (s *segment) scanClosed(h *head, from []checkpoint, progress func(binlog.Offset) error) (*indexer, error) {
+	file, err := s.pin()
+	if err != nil {
+		return nil, err
+	}
+	defer s.unpin()
+	x := newIndexer(&h.format, from)
+	if err := x.scan(binlog.NewScanner(file, 0, s.end()), progress); err != nil {
+		return nil, s.fault(x.offset, err)
+	}
+	if x.whole.offset != s.end() {
+		return nil, s.fault(min(x.whole.offset, s.end()), errShort(max(x.whole.offset, s.end())))
+	}
+	return x, nil
+}

@@ -1,0 +1,140 @@
+package relaylog
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+)
+
+const (
+	writeBufferSize = 256 << 10
+	// syncAfterBytes bounds the scan after a crash, and the stall at a rotation.
+	syncAfterBytes = 32 << 20
+)
+
+// Writer appends to the log. One goroutine owns it; only Sync may be called
+// from others. After any error, call Rewind and go on from Tail.
+type Writer struct {
+	log     *Log
+	indexer *indexer      // of the open file
+	buffer  []byte        // its bytes from written on
+	written binlog.Offset // what the kernel has
+	backlog int           // bytes written since a sync was last asked for
+	next    *nextFile     // announced, not yet created
+	failed  error
+	relist  bool // relay.index may list a file that was given up
+
+	syncing    sync.Mutex // held to sync, and to change open or its fields
+	open       *active    // nil while nothing is stored
+	syncFailed atomic.Bool
+}
+
+// Writer returns the log's one writer.
+func (l *Log) Writer() *Writer { return l.writer }
+
+// Tail is the end of the log, with what it takes to recognise it at a source.
+type Tail struct {
+	Generation  Generation
+	End         binlog.Position
+	Fingerprint Fingerprint
+	// Overlap is where to ask for the file again: at the last stored event or,
+	// since a dump request has 32 bits for it, at a boundary below 4 GiB.
+	Overlap binlog.Offset
+}
+
+// Tail returns where to go on. It reports false if any log may come next:
+// nothing is stored, or the operator has asked to start over.
+func (w *Writer) Tail() (Tail, bool) {
+	v := w.log.view()
+	s := v.newest()
+	if s == nil || v.manifest.StartOver {
+		return Tail{}, false
+	}
+	const addressable = 1<<32 - 1
+	overlap := v.end.lastEvent
+	for i := len(v.checkpoints) - 1; overlap > addressable; i-- {
+		if overlap = binlog.FirstOffset; i >= 0 {
+			overlap = v.checkpoints[i].offset
+		}
+	}
+	return Tail{v.manifest.generation(s.generation), binlog.Position{File: s.name, Offset: v.end.offset}, w.open.head.fingerprint, overlap}, true
+}
+
+// Position is where the next event goes.
+func (w *Writer) Position() binlog.Position {
+	if w.next != nil {
+		return binlog.Position{File: w.next.name, Offset: binlog.Offset(len(w.next.head))}
+	}
+	if w.open == nil {
+		return binlog.Position{}
+	}
+	return binlog.Position{File: w.open.segment.name, Offset: w.indexer.offset}
+}
+
+// Append checks an event and adds it to the file that BeginFile last named.
+// Readers see it after the Flush that follows the end of its transaction.
+func (w *Writer) Append(e binlog.Event) error {
+	if w.failed != nil {
+		return w.failed
+	}
+	if w.next != nil {
+		return w.appendToHead(e)
+	}
+	if len(w.buffer)+len(e) > writeBufferSize {
+		if err := w.Flush(); err != nil {
+			return err
+		}
+	}
+	if err := w.indexer.add(e); err != nil {
+		return &InvalidEventError{w.Position(), err}
+	}
+	if len(e) > writeBufferSize {
+		return w.write(e)
+	}
+	w.buffer = append(w.buffer, e...)
+	return nil
+}
+
+// Flush hands what was appended to the kernel and its whole transactions to the readers.
+func (w *Writer) Flush() error {
+	if w.failed == nil && w.syncFailed.Load() {
+		w.failed = w.Sync()
+	}
+	if w.failed != nil || len(w.buffer) == 0 {
+		return w.failed
+	}
+	batch := w.buffer
+	w.buffer = batch[:0]
+	return w.write(batch)
+}
+
+func (w *Writer) write(b []byte) error {
+	s := w.open.segment
+	if _, err := w.open.file.WriteAt(b, int64(w.written)); err != nil {
+		w.failed = fmt.Errorf("writing %s at offset %d: %w", s.path(), w.written, err)
+		return w.failed
+	}
+	w.written += binlog.Offset(len(b))
+	if w.indexer.whole.offset > s.end() {
+		w.log.publishTail(s, w.indexer)
+	}
+	if w.backlog += len(b); w.backlog >= syncAfterBytes || w.log.options.SyncInterval == 0 {
+		w.backlog = 0
+		wake(w.log.syncDue)
+	}
+	return nil
+}
+
+func (w *Writer) close() error {
+	if w.open == nil {
+		return nil
+	}
+	var err error
+	if w.indexer != nil {
+		err = w.Rewind()
+	}
+	return errors.Join(err, w.open.close())
+}
