@@ -84,7 +84,7 @@ func (b *bench) primary(size int64) *harness.MySQL {
 }
 
 // plainLink keeps the relay's upstream link unencrypted, like that of its peers.
-const plainLink = `tls = "disabled"` + "\n"
+const plainLink = harness.PlainLink
 
 // relay starts a relay, with further TOML tables if any, and waits until it holds all of primary's log.
 func (b *bench) relay(primary *harness.MySQL, tables string) *harness.Relay {

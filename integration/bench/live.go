@@ -44,10 +44,10 @@ func liveHundred(b *bench) {
 func liveThousand(b *bench) {
 	const path = "Live, 1,000 readers"
 	l := b.newLive()
-	before := b.peakMiB(l.primary.Process)
+	before := l.primary.PeakMiB(b)
 	peer, relay := l.compare(1000)
 	b.lower(comparison{path, "p99 ms", "mysqld", median(peer, delivery.p99), median(relay, delivery.p99)}, 4)
-	b.atMost(comparison{path, "peak MiB", "mysqld, growth", b.peakMiB(l.primary.Process) - before, l.relayPeak}, 128)
+	b.atMost(comparison{path, "peak MiB", "mysqld, growth", l.primary.PeakMiB(b) - before, l.relayPeak}, 128)
 }
 
 type live struct {
@@ -76,7 +76,7 @@ func (l *live) compare(readers int) (peers, relays []delivery) {
 		relay := l.relay(l.primary, "")
 		defer l.discard(relay)
 		d := l.deliver(relay.Process, relay.Endpoint, readers)
-		l.relayPeak = max(l.relayPeak, l.peakMiB(relay.Process))
+		l.relayPeak = max(l.relayPeak, relay.PeakMiB(l))
 		return d
 	})
 }

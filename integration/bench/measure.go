@@ -1,10 +1,8 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -57,14 +55,3 @@ func (b *bench) cpuTime(p *harness.Process) time.Duration {
 
 // usedCPU returns the user and system time of a process that has ended.
 func usedCPU(state *os.ProcessState) time.Duration { return state.UserTime() + state.SystemTime() }
-
-// peakMiB returns the most memory that a running process has had resident.
-func (b *bench) peakMiB(p *harness.Process) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
-	harness.Check(b, err)
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kib float64
-	_, err = fmt.Sscan(rest, &kib)
-	harness.Check(b, err)
-	return kib / 1024
-}

@@ -22,7 +22,7 @@ func memory(b *bench) {
 		for range b.runs {
 			relay := b.relay(primary, "")
 			b.readAll(relay.Process, relay.Endpoint, 4, 1, harness.ByGTID)
-			peaks = append(peaks, b.peakMiB(relay.Process))
+			peaks = append(peaks, relay.PeakMiB(b))
 			b.discard(relay)
 		}
 		return median(peaks, itself)

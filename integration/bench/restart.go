@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"os"
-	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -40,24 +39,10 @@ func (b *bench) restartMySQL(size int64) time.Duration {
 // restartRelay kills the relay at full speed, just before the end of the file.
 func (b *bench) restartRelay(primary *harness.MySQL, size int64) time.Duration {
 	link := harness.StartProxy(b, primary.Addr())
-	var nearEnd atomic.Bool
-	link.SetTamper(func(_ int, offset int64, chunk []byte) int {
-		if offset >= size { // which counts packet headers too
-			nearEnd.Store(true)
-		}
-		if nearEnd.Load() {
-			return 0
-		}
-		return len(chunk)
-	})
+	waitNearEnd := link.FailAfter(int(size)) // which counts packet headers too
 	relay := harness.StartRelay(b, harness.RelayConfig{Upstream: link.Addr(), UpstreamKeys: plainLink})
 	defer b.discard(relay)
-	harness.Eventually(b, func() error {
-		if !nearEnd.Load() {
-			return errors.New("the relay is still reading")
-		}
-		return nil
-	})
+	waitNearEnd(b)
 	relay.Kill()
 	elapsed := b.timeToServe(relay.Start, relay.Endpoint)
 	if end := relay.LogStatus(b); end.File != logName || end.Offset < size/2 {

@@ -209,6 +209,17 @@ type LogStatus struct {
 	GTIDs string // on one line
 }
 
+func (s LogStatus) String() string { return fmt.Sprintf("%v (%s)", s.Position, s.GTIDs) }
+
+// At returns an error unless the log ends exactly at want.
+func (e Endpoint) At(want LogStatus) error {
+	got, err := e.TryLogStatus()
+	if err == nil && got != want {
+		err = fmt.Errorf("the log at %s ends at %v, want %v", e.Addr(), got, want)
+	}
+	return err
+}
+
 // TryLogStatus runs SHOW BINARY LOG STATUS, or its older spelling.
 func (e Endpoint) TryLogStatus() (LogStatus, error) {
 	table, err := e.TryQuery("SHOW BINARY LOG STATUS")

@@ -3,6 +3,7 @@ package harness
 import (
 	"encoding/binary"
 	"fmt"
+	"hash/crc32"
 	"os"
 
 	"github.com/go-mysql-org/go-mysql/replication"
@@ -48,3 +49,6 @@ func ReadEvents(t T, path string) (events []Event) {
 	}
 	return events
 }
+
+// WithoutChecksum returns an event that has a CRC without it.
+func (e Event) WithoutChecksum() Event { return e[:len(e)-crc32.Size] }

@@ -64,6 +64,17 @@ func EventuallyWithin(t T, limit time.Duration, check func() error) {
 	}
 }
 
+// WaitTrue polls until condition holds.
+func WaitTrue(t T, what string, condition func() bool) {
+	t.Helper()
+	Eventually(t, func() error {
+		if !condition() {
+			return fmt.Errorf("waiting for %s", what)
+		}
+		return nil
+	})
+}
+
 // Check fails at once if err is not nil.
 func Check(t T, err error) {
 	t.Helper()

@@ -147,6 +147,23 @@ func (m *MySQL) Start(t T) {
 // Repl returns the server's replication account, for Follow and Dump.
 func (m *MySQL) Repl() Endpoint { return m.As(ReplUser, ReplPassword) }
 
+// Rotate starts a new binlog file and returns its name.
+func (m *MySQL) Rotate(t T) string {
+	t.Helper()
+	m.Exec(t, "FLUSH BINARY LOGS")
+	return m.LogStatus(t).File
+}
+
+// Purge removes the binlog files before the named one. MySQL passes over a
+// file that a dump thread has open, so this waits for such readers to move on.
+func (m *MySQL) Purge(t T, oldestKept string) {
+	t.Helper()
+	WaitTrue(t, "the purge", func() bool {
+		m.Exec(t, "PURGE BINARY LOGS TO '"+oldestKept+"'")
+		return m.BinaryLogs(t)[0] == oldestKept
+	})
+}
+
 // BinlogPath returns where the server keeps the named binlog file.
 func (m *MySQL) BinlogPath(name string) string { return filepath.Join(m.DataDir, name) }
 

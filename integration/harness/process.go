@@ -134,6 +134,18 @@ func ContainsAll(text string, parts ...string) bool {
 	return true
 }
 
+// PeakMiB returns the most memory that the running process has had resident. It needs Linux.
+func (p *Process) PeakMiB(t T) float64 {
+	t.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	Check(t, err)
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kib float64
+	_, err = fmt.Sscan(rest, &kib)
+	Check(t, err)
+	return kib / 1024
+}
+
 func (p *Process) name() string { return filepath.Base(p.cmd.Path) }
 
 func (p *Process) tail() string {

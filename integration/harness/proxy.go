@@ -4,6 +4,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // Proxy is a TCP link that can be cut, stalled, redirected, damaged and recorded.
@@ -175,4 +176,30 @@ func (p *Proxy) admit(l *link, toClient bool, offset int64, chunk []byte) int {
 		*record = append(*record, chunk...)
 	}
 	return len(chunk)
+}
+
+// FailAfter lets n more bytes through to clients, then cuts every connection
+// until SetTamper(nil). The returned function waits for the first cut.
+func (p *Proxy) FailAfter(n int) (wait func(T)) {
+	var failed atomic.Bool
+	p.SetTamper(func(_ int, _ int64, chunk []byte) int {
+		keep := min(n, len(chunk))
+		n -= keep
+		if keep < len(chunk) {
+			failed.Store(true)
+		}
+		return keep
+	})
+	return func(t T) {
+		t.Helper()
+		WaitTrue(t, "the link to be cut", failed.Load)
+	}
+}
+
+// WaitConnections waits for n more connections. A client's next connection
+// shows that it has dealt with all that the one before brought.
+func (p *Proxy) WaitConnections(t T, n int) {
+	t.Helper()
+	want := p.Connections() + n
+	WaitTrue(t, "a new connection", func() bool { return p.Connections() >= want })
 }

@@ -51,6 +51,9 @@ func RelayCommand(t T, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// PlainLink is the UpstreamKeys line that lets a Proxy see the relay's traffic.
+const PlainLink = `tls = "disabled"` + "\n"
+
 // RelayConfig is what varies in a relay's configuration file.
 type RelayConfig struct {
 	Upstream       string // host:port; several are separated by commas

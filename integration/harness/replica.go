@@ -175,12 +175,16 @@ func (m *MySQL) WaitApplied(t T, primary *MySQL) {
 // WaitGTIDs waits until the replica has executed set.
 func (m *MySQL) WaitGTIDs(t T, set string) {
 	t.Helper()
-	m.WaitReplica(t, func(ReplicaStatus) error {
-		if missing := m.Value(t, "SELECT GTID_SUBTRACT('"+set+"', @@global.gtid_executed)"); missing != "" {
-			return fmt.Errorf("lacks %s", missing)
-		}
-		return nil
-	})
+	m.WaitReplica(t, func(ReplicaStatus) error { return m.Executed(t, set) })
+}
+
+// Executed returns an error unless the server has executed all of set.
+func (m *MySQL) Executed(t T, set string) error {
+	t.Helper()
+	if missing := m.Value(t, "SELECT GTID_SUBTRACT('"+set+"', @@global.gtid_executed)"); missing != "" {
+		return fmt.Errorf("lacks %s", missing)
+	}
+	return nil
 }
 
 // WaitPosition waits until the replica has applied its source's log up to end.
