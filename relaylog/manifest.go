@@ -140,3 +140,9 @@ func (l *Log) AddUnlogged(set gtid.Set) error {
 func (l *Log) StartOver() error {
 	return l.updateManifest(func(m *manifest) { m.StartOver = true })
 }
+
+// SetSource records that the same log now comes from a server with another
+// uuid, such as a clone.
+func (l *Log) SetSource(source uuid.UUID) error {
+	return l.updateManifest(func(m *manifest) { m.Generations[len(m.Generations)-1].Source = source })
+}

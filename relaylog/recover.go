@@ -113,10 +113,9 @@ func (w *Writer) Rewind() error {
 	if w.failed == nil {
 		_ = w.Flush() // what does not fit is fetched again
 	}
-	_ = w.Sync() // a failure shows in a.failed
-
 	w.syncing.Lock()
 	defer w.syncing.Unlock()
+	_ = w.sync() // a failure shows in a.failed
 	a := w.open
 	if w.failed == nil && a.failed == nil && w.indexer.offset == a.synced {
 		return nil

@@ -16,7 +16,7 @@ func (l *Log) Run(ctx context.Context) error {
 	var group errgroup.Group
 	group.Go(func() error {
 		// The writer reports a failed sync, and mends it.
-		repeat(ctx, l.options.SyncInterval, l.syncDue, func() { _ = l.writer.Sync() })
+		repeat(ctx, l.options.SyncInterval, l.syncDue, func() { _, _ = l.writer.Sync() })
 		return nil
 	})
 	repeat(ctx, time.Second, l.purgeDue, func() {

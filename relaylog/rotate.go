@@ -97,7 +97,7 @@ func (w *Writer) createFile() error {
 	if err != nil {
 		return &InvalidEventError{w.Position(), err}
 	}
-	if err := w.Sync(); err != nil {
+	if _, err := w.Sync(); err != nil {
 		return err
 	}
 

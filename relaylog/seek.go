@@ -98,10 +98,8 @@ func lastWhere(checkpoints []checkpoint, test func(checkpoint) bool) checkpoint 
 // SeekHeld is SkipHeld for a long way: it first jumps as far as the index allows.
 func (r *Reader) SeekHeld(have gtid.Set, passed *gtid.Set) error {
 	r.SeekTo(max(r.Offset(), r.head.end))
-	if e, err := r.Peek(); err == nil && e.Kind().IsGTID() {
-		if opening, err := r.Format().ParseGTID(e); err != nil || !have.Has(opening.ID) {
-			return nil // most files of a reader that is catching up; SkipHeld meets a bad event again
-		}
+	if first, ok := r.peekGTID(); ok && !have.Has(first) {
+		return nil // as in most files of a reader that is catching up
 	}
 	checkpoints, err := r.segment.checkpoints()
 	if err != nil {
@@ -158,22 +156,30 @@ func (r *Reader) seekEvent(offset binlog.Offset) error {
 	return nil
 }
 
-// FindGTID returns the event that opens a stored transaction.
-func (l *Log) FindGTID(id gtid.GTID) (binlog.GTIDEvent, error) {
+// OpenTransaction returns a Reader at the GTID event of a stored transaction.
+func (l *Log) OpenTransaction(id gtid.GTID) (*Reader, error) {
 	_, executed := l.End()
 	others := executed.Subtract(gtid.Of(id))
 	r, err := l.OpenByGTID(others)
 	if err != nil {
-		return binlog.GTIDEvent{}, err
+		return nil, err
 	}
-	defer r.Close()
-	if err := r.SeekHeld(others, nil); err != nil {
-		return binlog.GTIDEvent{}, err
-	}
-	if e, err := r.Peek(); err == nil && e.Kind().IsGTID() {
-		if opening, err := r.Format().ParseGTID(e); err == nil && opening.ID == id {
-			return opening, nil
+	if err = r.SeekHeld(others, nil); err == nil {
+		if next, ok := r.peekGTID(); ok && next == id {
+			return r, nil
 		}
+		err = &PurgedError{gtid.Of(id)}
 	}
-	return binlog.GTIDEvent{}, &PurgedError{gtid.Of(id)}
+	r.Close()
+	return nil, err
+}
+
+// peekGTID returns the GTID of the next event, if that is a readable GTID event.
+func (r *Reader) peekGTID() (gtid.GTID, bool) {
+	e, err := r.Peek()
+	if err != nil || !e.Kind().IsGTID() {
+		return gtid.GTID{}, false
+	}
+	opening, err := r.Format().ParseGTID(e)
+	return opening.ID, err == nil
 }

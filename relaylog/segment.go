@@ -124,7 +124,8 @@ const fingerprintSize = 16
 
 // FingerprintOf returns the fingerprint of the file that f describes.
 func FingerprintOf(f *binlog.Format) Fingerprint {
-	sum := sha256.Sum256(f.Restated(0))
+	e := f.Restated(0)
+	sum := sha256.Sum256(e[:len(e)-binlog.ChecksumSize]) // with checksums off, those bytes mean nothing
 	return Fingerprint(hex.EncodeToString(sum[:fingerprintSize/2]))
 }
 

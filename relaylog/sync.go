@@ -58,12 +58,19 @@ func (a *active) record(checkpoints []checkpoint) {
 
 func (a *active) close() error { return errors.Join(a.file.Close(), a.seek.Close()) }
 
-// Sync makes all that was flushed before the call durable. It may run beside
-// the Writer's other methods; callers that overlap share one sync of the disk.
-// After a failure it keeps failing until Rewind.
-func (w *Writer) Sync() error {
+// Sync makes all that was flushed before the call durable, and returns how far
+// the log now is. It may run beside the Writer's other methods. After a failure
+// it keeps failing until Rewind.
+func (w *Writer) Sync() (binlog.Position, error) {
 	w.syncing.Lock()
 	defer w.syncing.Unlock()
+	if err := w.sync(); err != nil || w.open == nil {
+		return binlog.Position{}, err
+	}
+	return binlog.Position{File: w.open.segment.name, Offset: w.open.synced}, nil
+}
+
+func (w *Writer) sync() error {
 	a, v := w.open, w.log.view()
 	if a == nil {
 		return nil

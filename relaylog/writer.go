@@ -43,6 +43,8 @@ type Tail struct {
 	// Overlap is where to ask for the file again: at the last stored event or,
 	// since a dump request has 32 bits for it, at a boundary below 4 GiB.
 	Overlap binlog.Offset
+	// Anonymous is set if the file holds a transaction without a GTID.
+	Anonymous bool
 }
 
 // Tail returns where to go on. It reports false if any log may come next:
@@ -60,7 +62,10 @@ func (w *Writer) Tail() (Tail, bool) {
 			overlap = v.checkpoints[i].offset
 		}
 	}
-	return Tail{v.manifest.generation(s.generation), binlog.Position{File: s.name, Offset: v.end.offset}, w.open.head.fingerprint, overlap}, true
+	return Tail{
+		Generation: v.manifest.generation(s.generation), End: binlog.Position{File: s.name, Offset: v.end.offset},
+		Fingerprint: w.open.head.fingerprint, Overlap: overlap, Anonymous: v.end.anonymous,
+	}, true
 }
 
 // Position is where the next event goes.
@@ -101,7 +106,7 @@ func (w *Writer) Append(e binlog.Event) error {
 // Flush hands what was appended to the kernel and its whole transactions to the readers.
 func (w *Writer) Flush() error {
 	if w.failed == nil && w.syncFailed.Load() {
-		w.failed = w.Sync()
+		_, w.failed = w.Sync()
 	}
 	if w.failed != nil || len(w.buffer) == 0 {
 		return w.failed

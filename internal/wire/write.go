@@ -94,6 +94,9 @@ func (c *Conn) Filled(n int, sequence uint8) {
 	c.out, c.sequence = c.out[:len(c.out)+n], sequence
 }
 
+// Buffered is the number of bytes that Flush would send.
+func (c *Conn) Buffered() int { return len(c.out) }
+
 // Flush sends what is buffered and gives the buffer back.
 func (c *Conn) Flush() error {
 	if c.pooled == nil {

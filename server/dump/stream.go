@@ -1,0 +1,229 @@
+package dump
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/internal/wire"
+	"github.com/mysql-relay/relay/relaylog"
+)
+
+// stream is one running dump.
+type stream struct {
+	*Sender
+	conn   *wire.Conn
+	req    Request
+	reader *relaylog.Reader
+
+	// What the reader was last told: the file's name, and the format in which
+	// it expects the next event.
+	name   string
+	format *binlog.Format
+
+	held    gtid.Set // transactions to skip
+	skipped bool     // the reader has not been told of the last ones skipped
+	// resumed is set if a GTID reader had the start of its first file. It must
+	// then keep its temporary tables, whatever a format description says.
+	resumed bool
+	// qualified is set if names that two generations share are sent with their
+	// generation, so that the reader can come back with them.
+	qualified bool
+
+	idle     *time.Timer // for the next heartbeat
+	lastSent time.Time
+	scratch  []byte
+}
+
+func newStream(s *Sender, conn *wire.Conn, req Request, reader *relaylog.Reader) *stream {
+	st := &stream{
+		Sender: s, conn: conn, req: req, reader: reader, held: req.Have,
+		// Until a format description has come, the reader goes by what it declared.
+		format:    &binlog.Format{Checksum: strings.EqualFold(req.Checksum, "CRC32")},
+		qualified: req.Start.File == reader.File().QualifiedName(),
+		idle:      time.NewTimer(req.Heartbeat),
+	}
+	if req.Heartbeat <= 0 {
+		st.idle.Stop()
+	}
+	return st
+}
+
+// errLogEnded ends the dump of a reader that does not wait.
+var errLogEnded = errors.New("end of the log")
+
+func (st *stream) run(ctx context.Context) error {
+	err := st.openFile(true)
+	for err == nil && ctx.Err() == nil {
+		switch state, changed := st.reader.Refresh(); {
+		case state == relaylog.More:
+			err = st.sendEvents()
+		case state == relaylog.FileEnded:
+			err = st.nextFile(ctx)
+		case st.req.blocks():
+			err = st.wait(ctx, changed)
+		default:
+			err = errLogEnded
+		}
+	}
+	if errors.Is(err, errLogEnded) {
+		return st.finish()
+	}
+	return cmp.Or(err, context.Cause(ctx))
+}
+
+// openFile tells the reader where the stream stands, and in what format.
+func (st *stream) openFile(first bool) error {
+	r, file := st.reader, st.reader.File()
+	if st.name = file.Name; st.qualified {
+		st.name = st.Log.UniqueName(file)
+	}
+	if r.Offset() > binlog.FirstOffset {
+		return st.jump()
+	}
+	if err := st.sendRotate(); err != nil {
+		return err
+	}
+	if st.req.ByGTID {
+		return st.openByGTID(first)
+	}
+	return nil // the stored format description is the next event
+}
+
+func (st *stream) openByGTID(first bool) error {
+	r := st.reader
+	if missing := st.Log.Unlogged().Subtract(st.held); !missing.IsEmpty() && st.req.Start.File == "" {
+		return purgedError(missing)
+	}
+	if g := r.Generation(); g.Continues && st.req.Start.File == "" {
+		st.held = st.held.Union(g.Inherited)
+	}
+	if err := r.SeekHeld(st.held, nil); err != nil {
+		return err
+	}
+	start := r.Offset()
+	st.skipped = start > r.HeadEnd()
+	st.resumed = st.resumed || first && st.skipped
+
+	description := st.format.Description()
+	end := binlog.FirstOffset + binlog.Offset(len(description))
+	if st.resumed {
+		description = st.format.Restated(end)
+	}
+	if err := st.send(description); err != nil {
+		return err
+	}
+	if r.SeekTo(end); end < r.HeadEnd() {
+		previous, err := r.Next()
+		if err != nil {
+			return r.Fault(err)
+		}
+		if err := st.send(previous); err != nil {
+			return err
+		}
+	}
+	r.SeekTo(start)
+	return nil
+}
+
+// sendRotate sends the artificial Rotate, after which the file's own format holds.
+func (st *stream) sendRotate() error {
+	st.scratch = st.format.AppendArtificialRotate(st.scratch[:0], st.ServerID, st.position())
+	if err := st.send(st.scratch); err != nil {
+		return err
+	}
+	if st.format, st.skipped = st.reader.Format(), false; st.format.Checksum && st.req.Checksum == "" {
+		return fatal("Replica can not handle replication events with the checksum that source is configured to log: SET @source_binlog_checksum = @@global.binlog_checksum before the dump")
+	}
+	return nil
+}
+
+// jump puts the reader at a place inside a file.
+func (st *stream) jump() error {
+	if err := st.sendRotate(); err != nil {
+		return err
+	}
+	return st.send(st.format.Restated(0))
+}
+
+func (st *stream) position() binlog.Position {
+	return binlog.Position{File: st.name, Offset: st.reader.Offset()}
+}
+
+var eventPrefix = []byte{mysql.OK_HEADER}
+
+func (st *stream) send(e binlog.Event) error { return broken(st.conn.WritePacket(eventPrefix, e)) }
+
+func (st *stream) sendHeartbeat(at binlog.Position) error {
+	// Some clients set the flag to mean something else, which older servers let them.
+	kind := binlog.KindHeartbeat
+	if st.req.Flags&HeartbeatV2 != 0 && (at.Offset > math.MaxUint32 || binlog.VersionAtLeast(st.format.ServerVersion, 8, 0, 28)) {
+		kind = binlog.KindHeartbeatV2
+	}
+	st.scratch = st.format.AppendHeartbeat(st.scratch[:0], kind, st.ServerID, at)
+	return st.send(st.scratch)
+}
+
+// reportSkipped moves the reader's position past skipped transactions.
+func (st *stream) reportSkipped() error {
+	if !st.skipped {
+		return nil
+	}
+	st.skipped = false
+	return st.sendHeartbeat(st.position())
+}
+
+// wait sends what is buffered, and sleeps until the log changes.
+func (st *stream) wait(ctx context.Context, changed <-chan struct{}) error {
+	if err := st.reportSkipped(); err != nil {
+		return err
+	}
+	return st.waitAt(ctx, changed, st.position())
+}
+
+func (st *stream) waitAt(ctx context.Context, changed <-chan struct{}, at binlog.Position) error {
+	st.reader.Release()
+	for {
+		// The timer is left running, since resetting it for each commit costs
+		// more than the odd early wake-up.
+		if st.conn.Buffered() > 0 {
+			st.lastSent = time.Now()
+		}
+		if err := st.conn.Flush(); err != nil {
+			return broken(err)
+		}
+		select {
+		case <-changed:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-st.idle.C:
+		}
+		left := st.req.Heartbeat - time.Since(st.lastSent)
+		if left <= 0 {
+			if err := st.sendHeartbeat(at); err != nil {
+				return err
+			}
+			left = max(st.req.Heartbeat, time.Millisecond)
+		}
+		st.idle.Reset(left)
+	}
+}
+
+// finish ends a dump that does not wait.
+func (st *stream) finish() error {
+	if err := st.reportSkipped(); err != nil {
+		return err
+	}
+	if err := st.conn.WritePacket([]byte{mysql.EOF_HEADER, 0, 0, byte(mysql.SERVER_STATUS_AUTOCOMMIT), 0}); err != nil {
+		return broken(err)
+	}
+	return broken(st.conn.Flush())
+}
