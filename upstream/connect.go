@@ -1,0 +1,208 @@
+package upstream
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/mysql-relay/relay/conf"
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/wire"
+)
+
+const (
+	// connectTimeout bounds dialling and logging in together.
+	connectTimeout = 5 * time.Second
+	// silenceTimeout is how long a primary may say nothing, heartbeats included.
+	silenceTimeout = 10 * time.Second
+	maxGreeting    = 4 << 10
+)
+
+// Conn is a logged-in connection to a primary. It has no deadline but those of
+// Query, and is closed when the context given to Connect ends.
+type Conn struct {
+	*client.Conn
+	socket net.Conn // under any TLS
+	stop   func() bool
+}
+
+// Connect logs in at address, with TLS as cfg demands.
+func Connect(ctx context.Context, cfg *conf.Upstream, address string, account conf.Account, options ...client.Option) (*Conn, error) {
+	host, _, _ := net.SplitHostPort(address) // conf has checked it
+	tlsConfig, err := cfg.TLSConfig(host)
+	if err != nil {
+		return nil, err
+	}
+	attempt := login{address: address, account: account, tls: tlsConfig, tlsOptional: cfg.TLS == conf.TLSPreferred, options: options}
+	conn, err := attempt.run(ctx)
+	// Old servers offer only versions of TLS that are no longer spoken.
+	if attempt.tlsOptional && attempt.tlsRefused(err) {
+		attempt.tls = nil
+		conn, err = attempt.run(ctx)
+	}
+	if denied, ok := errors.AsType[*mysql.MyError](err); ok && denied.Code == mysql.ER_ACCESS_DENIED_ERROR {
+		return nil, fmt.Errorf("%w; check the user, its password, and that its account admits this host", denied)
+	}
+	return conn, err
+}
+
+type login struct {
+	address     string
+	account     conf.Account
+	tls         *tls.Config
+	tlsOptional bool
+	options     []client.Option
+
+	tlsBegun, tlsAgreed bool
+}
+
+func (l *login) tlsRefused(err error) bool {
+	timeout, _ := errors.AsType[net.Error](err)
+	return err != nil && l.tlsBegun && !l.tlsAgreed && (timeout == nil || !timeout.Timeout())
+}
+
+func (l *login) run(ctx context.Context) (_ *Conn, err error) {
+	deadline := time.Now().Add(connectTimeout)
+	socket, err := (&net.Dialer{Deadline: deadline}).DialContext(ctx, "tcp", l.address)
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{socket: socket, stop: context.AfterFunc(ctx, func() { _ = socket.Close() })}
+	defer func() {
+		if err != nil {
+			c.Close()
+		}
+	}()
+	defer recoverProtocol(&err)
+	_ = socket.SetDeadline(deadline) // a closed socket fails the read below
+
+	greeting, offersTLS, err := readGreeting(socket)
+	if err != nil {
+		return nil, err
+	}
+	if l.tls != nil && !offersTLS && !l.tlsOptional {
+		return nil, errors.New(`the server offers no TLS: enable it there, or set upstream.tls = "preferred"`)
+	}
+	dial := func(context.Context, string, string) (net.Conn, error) { return wire.Unread(socket, greeting), nil }
+	setUp := func(conn *client.Conn) error {
+		conn.SetAttributes(map[string]string{"program_name": "relay"})
+		if l.tlsBegun = l.tls != nil && offersTLS; l.tlsBegun {
+			conn.SetTLSConfig(l.observedTLS())
+		}
+		return nil
+	}
+	c.Conn, err = client.ConnectWithDialer(ctx, "tcp", l.address, l.account.User, l.account.Password.Reveal(), "", dial, append([]client.Option{setUp}, l.options...)...)
+	if err != nil {
+		return nil, fmt.Errorf("logging in: %w", err)
+	}
+	return c, socket.SetDeadline(time.Time{})
+}
+
+// observedTLS notes when the handshake has got as far as the server's certificate.
+func (l *login) observedTLS() *tls.Config {
+	cfg := l.tls.Clone()
+	cfg.VerifyConnection = func(state tls.ConnectionState) error {
+		if l.tlsAgreed = true; l.tls.VerifyConnection != nil {
+			return l.tls.VerifyConnection(state)
+		}
+		return nil
+	}
+	return cfg
+}
+
+// readGreeting looks at the server's first packet, and returns it for the
+// client library to read again.
+func readGreeting(socket net.Conn) (packet []byte, offersTLS bool, err error) {
+	payload, err := wire.NewConn(socket).ReadPacket(maxGreeting)
+	if errors.Is(err, wire.ErrTooLarge) || errors.Is(err, wire.ErrOutOfOrder) || err == nil && len(payload) == 0 {
+		return nil, false, errors.New("what answers there is not a MySQL server: check the port")
+	}
+	if err != nil {
+		return nil, false, fmt.Errorf("waiting for the server's greeting: %w", err)
+	}
+	if payload[0] == mysql.ERR_HEADER {
+		return nil, false, parseError(payload)
+	}
+	const beforeCapabilities = 4 + 8 + 1 // connection id, start of the nonce, filler
+	version, rest, _ := strings.Cut(string(payload[1:]), "\x00")
+	if len(rest) >= beforeCapabilities+2 {
+		offersTLS = uint32(binary.LittleEndian.Uint16([]byte(rest[beforeCapabilities:])))&mysql.CLIENT_SSL != 0
+	}
+	packet = append(make([]byte, wire.HeaderSize), payload...)
+	wire.PutHeader(packet, len(payload), 0)
+	return packet, offersTLS, binlog.CheckFlavour(version)
+}
+
+// parseError reads an ERR packet.
+func parseError(packet []byte) *mysql.MyError {
+	c := binlog.Cursor{Rest: packet[1:]}
+	e := &mysql.MyError{Code: uint16(c.Uint(2)), State: mysql.DEFAULT_MYSQL_STATE}
+	if len(c.Rest) > 5 && c.Rest[0] == '#' {
+		e.State = string(c.Bytes(6)[1:])
+	}
+	e.Message = string(c.Rest)
+	return e
+}
+
+// recoverProtocol turns the client library's panics on malformed replies into errors.
+func recoverProtocol(err *error) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("the server's reply is malformed: %v", p)
+	}
+}
+
+// Close closes the connection.
+func (c *Conn) Close() {
+	c.stop()
+	_ = c.socket.Close()
+}
+
+// Quit says goodbye first, so that the server logs no aborted connection.
+func (c *Conn) Quit() {
+	_ = c.socket.SetDeadline(time.Now().Add(time.Second))
+	_ = c.Conn.Quit()
+	c.Close()
+}
+
+// Query runs a statement with a small result, and returns its rows as text.
+func (c *Conn) Query(statement string) (rows [][]string, err error) {
+	defer recoverProtocol(&err)
+	_ = c.socket.SetDeadline(time.Now().Add(silenceTimeout)) // a closed socket fails the query
+	result, err := c.Execute(statement)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", statement, err)
+	}
+	defer result.Close()
+	if result.Resultset != nil {
+		for _, values := range result.Values {
+			row := make([]string, len(values))
+			for i, value := range values {
+				if row[i] = string(value.AsString()); value.Type != mysql.FieldValueTypeString && value.Type != mysql.FieldValueTypeNull {
+					row[i] = value.String()
+				}
+			}
+			rows = append(rows, row)
+		}
+	}
+	return rows, c.socket.SetDeadline(time.Time{})
+}
+
+// row runs a statement that yields a row of at least n columns.
+func (c *Conn) row(statement string, n int) ([]string, error) {
+	rows, err := c.Query(statement)
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) == 0 || len(rows[0]) < n {
+		return nil, fmt.Errorf("%s: the server gave no answer", statement)
+	}
+	return rows[0], nil
+}

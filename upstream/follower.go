@@ -1,0 +1,146 @@
+// Package upstream follows a primary as a replica would, and hands its events
+// to the relay log.
+//
+// Each connection goes through the same steps: survey the addresses (server.go),
+// choose one (choose.go), prove that its log is the stored one (resume.go) or
+// continues it (failover.go), then read and acknowledge (ingest.go) while a
+// second connection watches for changes (watch.go).
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"go.uber.org/zap"
+
+	"github.com/mysql-relay/relay/conf"
+	"github.com/mysql-relay/relay/relaylog"
+)
+
+const (
+	firstRetry = 50 * time.Millisecond
+	lastRetry  = 2 * time.Second
+	// repeatAfter is how often a failure that lasts is logged.
+	repeatAfter = time.Minute
+)
+
+// Options are what a Follower needs.
+type Options struct {
+	Config   conf.Upstream
+	Identity relaylog.Identity
+	DataDir  string
+	Log      *relaylog.Log
+	Logger   *zap.Logger
+}
+
+// Follower keeps the log in step with the primary.
+type Follower struct {
+	config    atomic.Pointer[conf.Upstream]
+	identity  relaylog.Identity
+	log       *relaylog.Log
+	logger    *zap.Logger
+	variables *variableStore
+
+	following  atomic.Pointer[server] // nil unless events are being read
+	heartbeats atomic.Int64
+	asking     chan struct{} // held to ask the primary on a reader's behalf
+
+	mu     sync.Mutex // guards status
+	status Status
+}
+
+// Status is the state of the link to the primary.
+type Status struct {
+	Address   string // followed now, or last
+	Connected bool
+	SemiSync  bool      // acknowledgements are sent when the primary asks
+	Since     time.Time // when Connected last changed
+	Error     string    // why it is not connected
+	ErrorAt   time.Time
+	Connects  int64
+}
+
+// New returns a Follower that knows the primary's variables from the last run.
+func New(options Options) *Follower {
+	f := &Follower{
+		identity: options.Identity, log: options.Log, logger: options.Logger,
+		variables: loadVariables(options.DataDir, options.Logger),
+		asking:    make(chan struct{}, 1), status: Status{Since: time.Now()},
+	}
+	f.SetConfig(options.Config)
+	return f
+}
+
+// SetConfig changes the settings of the next connection.
+func (f *Follower) SetConfig(cfg conf.Upstream) { f.config.Store(&cfg) }
+
+// Run follows until ctx ends. No failure stops it: each is logged, shown in
+// Status and tried again, so that the relay goes on by itself once it is mended.
+func (f *Follower) Run(ctx context.Context) {
+	retry := backoff.NewExponentialBackOff()
+	retry.InitialInterval, retry.MaxInterval = firstRetry, lastRetry
+	var logged Status
+	for {
+		before, _ := f.log.End()
+		began := time.Now()
+		err := f.follow(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if after, _ := f.log.End(); after != before || time.Since(began) > silenceTimeout {
+			retry.Reset()
+		}
+		f.update(func(s *Status) { s.Error, s.ErrorAt = err.Error(), time.Now() })
+		if now := f.Status(); now.Error != logged.Error || now.Connects != logged.Connects || now.ErrorAt.Sub(logged.ErrorAt) > repeatAfter {
+			f.logger.Error("not ingesting; still serving, and trying again", zap.String("error", now.Error))
+			logged = now
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(retry.NextBackOff()):
+		}
+	}
+}
+
+// follow makes one attempt, and returns why it ended.
+func (f *Follower) follow(ctx context.Context) error {
+	// A semi-sync primary takes a dump's start as acknowledged, so sync first.
+	if err := f.log.Writer().Rewind(); err != nil {
+		return fmt.Errorf("the log cannot be written: %w", err)
+	}
+	cfg := f.config.Load()
+	servers, unreachable := f.survey(ctx, cfg)
+	if len(servers) == 0 {
+		return unreachable
+	}
+	return f.choose(ctx, servers, unreachable)
+}
+
+// Status returns the state of the link.
+func (f *Follower) Status() Status {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.status
+}
+
+func (f *Follower) update(change func(*Status)) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change(&f.status)
+}
+
+// Following reports whether events reach the relay from a mysqld, through
+// however many relays.
+func (f *Follower) Following() bool {
+	s := f.following.Load()
+	return s != nil && (!s.isRelay() || s.live())
+}
+
+// Variables returns the global variables of the server last followed, by
+// lower-case name, or nil if there has been none. Do not change the map.
+func (f *Follower) Variables() map[string]string { return f.variables.get() }

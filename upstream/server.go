@@ -1,0 +1,194 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/google/uuid"
+
+	"github.com/mysql-relay/relay/conf"
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/gtid"
+)
+
+// Variables that only a relay has.
+const (
+	varSourceUUID = "relay_source_uuid" // the mysqld at the top of its chain
+	varFollowing  = "relay_following"   // whether events reach it from there
+	varChain      = "relay_chain"       // the uuids of the relays on the way, its own last
+)
+
+// server is what was found at one address. It does not change.
+type server struct {
+	cfg       *conf.Upstream
+	address   string
+	variables map[string]string
+}
+
+func readServer(conn *Conn, cfg *conf.Upstream, address string) (*server, error) {
+	rows, err := conn.Query("SHOW GLOBAL VARIABLES")
+	if err != nil {
+		return nil, err
+	}
+	s := &server{cfg, address, make(map[string]string, len(rows))}
+	for _, row := range rows {
+		if len(row) == 2 {
+			s.variables[strings.ToLower(row[0])] = row[1]
+		}
+	}
+	// They change with every commit, and the relay has its own.
+	for _, name := range []string{"gtid_executed", "gtid_purged", "gtid_owned"} {
+		delete(s.variables, name)
+	}
+	if s.variables["log_bin"] == "OFF" {
+		return nil, errors.New("the server writes no binary log: start it with --log-bin")
+	}
+	return s, binlog.CheckFlavour(s.variables["version"])
+}
+
+// ask opens a connection for a few queries.
+func ask(ctx context.Context, cfg *conf.Upstream, address string, queries func(*Conn) error) error {
+	conn, err := Connect(ctx, cfg, address, cfg.Account)
+	if err != nil {
+		return err
+	}
+	defer conn.Quit()
+	return queries(conn)
+}
+
+// survey looks at every address at once. It returns the servers that may be
+// followed, in the order of their addresses, and why the others may not.
+func (f *Follower) survey(ctx context.Context, cfg *conf.Upstream) (found []*server, _ error) {
+	servers, faults := make([]*server, len(cfg.Addresses)), make([]error, len(cfg.Addresses))
+	var group sync.WaitGroup
+	for i, address := range cfg.Addresses {
+		group.Go(func() {
+			faults[i] = ask(ctx, cfg, address, func(conn *Conn) (err error) {
+				if servers[i], err = readServer(conn, cfg, address); err != nil {
+					return err
+				}
+				return f.checkLoop(servers[i])
+			})
+		})
+	}
+	group.Wait()
+	for i, err := range faults {
+		if err == nil {
+			found = append(found, servers[i])
+		} else {
+			faults[i] = fmt.Errorf("%s: %w", cfg.Addresses[i], err)
+		}
+	}
+	return found, errors.Join(faults...)
+}
+
+func (f *Follower) checkLoop(s *server) error {
+	own := f.identity.UUID.String()
+	if s.variables["server_uuid"] == own || strings.Contains(s.variables[varChain], own) {
+		return errors.New("replication loop: that server is this relay, follows it, or was started on a copy of its data_dir; point upstream.addresses towards the primary")
+	}
+	if s.variables["server_id"] == fmt.Sprint(f.identity.ServerID) {
+		return fmt.Errorf("that server has server_id %d, as this relay does: give the relay another server_id", f.identity.ServerID)
+	}
+	return nil
+}
+
+func (s *server) isRelay() bool { return s.variables[varFollowing] != "" }
+
+// source is the uuid of the mysqld whose log the server offers; zero before 5.6.
+func (s *server) source() uuid.UUID {
+	id, _ := uuid.Parse(cmp.Or(s.variables[varSourceUUID], s.variables["server_uuid"]))
+	return id
+}
+
+// live reports whether new transactions are to be expected there: it is a
+// writable mysqld, or a relay that events reach.
+func (s *server) live() bool {
+	if s.isRelay() {
+		return s.variables[varFollowing] == "ON"
+	}
+	return s.variables["read_only"] != "ON"
+}
+
+func (s *server) sameAs(t *server) bool {
+	return s.variables["server_uuid"] == t.variables["server_uuid"] && s.variables["server_id"] == t.variables["server_id"]
+}
+
+func (s *server) hasGTIDs() bool { return s.variables["gtid_mode"] == "ON" }
+
+// offersSemiSync reports whether the plugin is loaded. Its events then carry the
+// semi-sync header whether it is switched on or not.
+func (s *server) offersSemiSync() bool {
+	return s.variables["rpl_semi_sync_source_enabled"] != "" || s.variables["rpl_semi_sync_master_enabled"] != ""
+}
+
+// confirmIdentity checks that a new connection has reached the same server,
+// which behind a name or a shared address it need not.
+func (s *server) confirmIdentity(conn *Conn) error {
+	name := "server_uuid"
+	if s.variables[name] == "" {
+		name = "server_id"
+	}
+	row, err := conn.row("SELECT @@GLOBAL."+name, 1)
+	if err == nil && row[0] != s.variables[name] {
+		err = errors.New("the address has just come to lead to another server")
+	}
+	return err
+}
+
+// ask opens a connection to this very server for a few queries.
+func (s *server) ask(ctx context.Context, queries func(*Conn) error) error {
+	return ask(ctx, s.cfg, s.address, func(conn *Conn) error {
+		if err := s.confirmIdentity(conn); err != nil {
+			return err
+		}
+		return queries(conn)
+	})
+}
+
+// history is a server's gtid_executed and gtid_purged.
+type history struct{ executed, purged gtid.Set }
+
+func (s *server) readHistory(conn *Conn) (h history, err error) {
+	if s.variables["gtid_mode"] == "" {
+		return h, nil
+	}
+	// SHOW VARIABLES cuts long values short.
+	row, err := conn.row("SELECT @@GLOBAL.gtid_purged, @@GLOBAL.gtid_executed", 2)
+	if err == nil {
+		h.purged, err = gtid.Parse(row[0])
+	}
+	if err == nil {
+		h.executed, err = gtid.Parse(row[1])
+	}
+	return h, err
+}
+
+func (s *server) history(ctx context.Context) (h history, err error) {
+	err = s.ask(ctx, func(conn *Conn) error {
+		h, err = s.readHistory(conn)
+		return err
+	})
+	return h, err
+}
+
+// newestFile returns the name of the file that the server is writing.
+func (s *server) newestFile(ctx context.Context) (name string, _ error) {
+	statement := "SHOW MASTER STATUS"
+	if binlog.VersionAtLeast(s.variables["version"], 8, 2, 0) {
+		statement = "SHOW BINARY LOG STATUS"
+	}
+	err := s.ask(ctx, func(conn *Conn) error {
+		row, err := conn.row(statement, 1)
+		if err != nil {
+			return fmt.Errorf(`%w; start = "latest" needs the REPLICATION CLIENT privilege`, err)
+		}
+		name = row[0]
+		return nil
+	})
+	return name, err
+}

@@ -1,0 +1,80 @@
+package upstream
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"sync/atomic"
+
+	"go.uber.org/zap"
+
+	"github.com/mysql-relay/relay/internal/vfs"
+)
+
+const variablesFormat = 1
+
+// variablesFile is source.json.
+type variablesFile struct {
+	Format    int               `json:"format"`
+	Variables map[string]string `json:"variables"`
+}
+
+// variableStore keeps the primary's variables on disk, so that replicas can
+// connect after a restart with the primary down. It has one writer at a time.
+type variableStore struct {
+	path    string
+	logger  *zap.Logger
+	saved   map[string]string
+	failing bool
+	current atomic.Pointer[map[string]string]
+}
+
+func loadVariables(dataDir string, logger *zap.Logger) *variableStore {
+	v := &variableStore{path: filepath.Join(dataDir, "source.json"), logger: logger}
+	var file variablesFile
+	data, err := vfs.ReadFile(vfs.OS, v.path)
+	if err == nil {
+		err = json.Unmarshal(data, &file)
+	}
+	if err == nil && file.Variables != nil {
+		v.saved = file.Variables
+		v.show(v.saved, "")
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		logger.Warn("cannot read the primary's saved variables: replicas wait until it is reached", zap.String("file", v.path), zap.Error(err))
+	}
+	return v
+}
+
+func (v *variableStore) get() map[string]string {
+	if current := v.current.Load(); current != nil {
+		return *current
+	}
+	return nil
+}
+
+func (v *variableStore) show(variables map[string]string, chain string) {
+	shown := maps.Clone(variables)
+	shown[varChain] = chain
+	v.current.Store(&shown)
+}
+
+func (v *variableStore) setChain(chain string) { v.show(v.get(), chain) }
+
+func (v *variableStore) set(variables map[string]string, chain string) {
+	v.show(variables, chain)
+	if maps.Equal(variables, v.saved) {
+		return
+	}
+	data, err := json.MarshalIndent(variablesFile{variablesFormat, variables}, "", "  ")
+	if err == nil {
+		err = vfs.Replace(vfs.OS, v.path, append(data, '\n'))
+	}
+	if err == nil {
+		v.saved = variables
+	} else if !v.failing {
+		v.logger.Warn("cannot save the primary's variables; trying again", zap.String("file", v.path), zap.Error(err))
+	}
+	v.failing = err != nil
+}
