@@ -16,7 +16,6 @@ func semiSync(b *bench) {
 	durable := []string{"--sync-binlog=1", "--innodb-flush-log-at-trx-commit=1", "--innodb-flush-method=fsync",
 		"--innodb-buffer-pool-size=256M", "--innodb-redo-log-capacity=512M"}
 	primary := harness.StartMySQL(b, harness.MySQL84, append(durable, plugin.SourceOptions()...)...)
-	enable := func(value string) { primary.Exec(b, "SET GLOBAL "+plugin.Variable("enabled")+" = "+value) }
 	commits := func() float64 {
 		report := harness.Output(b, primary.Sysbench(b, "--threads=16", "--time=4", "run"))
 		match := commitRate.FindStringSubmatch(report)
@@ -37,15 +36,15 @@ func semiSync(b *bench) {
 	}
 	// hangUp waits for the primary to drop a replica that has gone, which it notices when it writes.
 	hangUp := func() {
-		enable("OFF")
+		plugin.Enable(b, primary, false)
 		for plugin.Status(b, primary, "clients") != "0" {
 			primary.Exec(b, "FLUSH BINARY LOGS")
 		}
 		primary.Exec(b, "FLUSH BINARY LOGS")
-		enable("ON")
+		plugin.Enable(b, primary, true)
 	}
 
-	enable("OFF")
+	plugin.Enable(b, primary, false)
 	primary.PrepareSysbench(b)
 	var unacknowledged []float64
 	for range b.runs {

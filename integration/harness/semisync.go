@@ -48,3 +48,9 @@ func (s SemiSync) WaitClients(t T, source *MySQL, n int) {
 		return nil
 	})
 }
+
+// Enable switches semi-sync on a source.
+func (s SemiSync) Enable(t T, source *MySQL, on bool) {
+	t.Helper()
+	source.Exec(t, fmt.Sprintf("SET GLOBAL %s = %d", s.Variable("enabled"), bit(on)))
+}
