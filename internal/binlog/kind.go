@@ -65,6 +65,9 @@ func (k Kind) String() string {
 	return "Unknown(" + strconv.Itoa(int(k)) + ")"
 }
 
+// IsKnown reports whether the kind is one of those above.
+func (k Kind) IsKnown() bool { return kindNames[k] != "" }
+
 // IsGTID reports whether the kind opens a transaction, anonymous or not.
 func (k Kind) IsGTID() bool { return k == KindGTID || k == KindAnonymousGTID || k == KindTaggedGTID }
 

@@ -83,17 +83,13 @@ func Describe(server Querier, database, name string) (*Table, error) {
 }
 
 // Complete gives a table that was logged without names what the server knows
-// of it. It changes nothing if the two differ in anything that both know.
-func (t *Table) Complete(logged *rows.Table) error {
-	if err := t.Matches(logged); err != nil {
-		return err
-	}
+// of it. The two must match.
+func (t *Table) Complete(logged *rows.Table) {
 	for i := range logged.Columns {
 		c, now := &logged.Columns[i], &t.Columns[i]
 		c.Name, c.Unsigned, c.Collation, c.Labels = now.Name, now.Unsigned, now.Collation, now.Labels
 	}
 	logged.Key, logged.HasNames, logged.HasSigns = t.Key, true, true
-	return nil
 }
 
 // Matches checks that a logged table has the shape that t has now.

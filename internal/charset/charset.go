@@ -30,31 +30,34 @@ const (
 	UTF8MB4 Charset = "utf8mb4"
 )
 
-// The parser's table ends before the utf8mb4 collations that 8.0.30 added.
-const firstLateCollation, lastLateCollation = 310, 323
+// The parser's table ends before the collations that 8.0.30 added: for each of
+// these languages, one that ignores accents and case and one that does not.
+var lateLanguages = [...]string{"nb", "nn", "sr_latn", "bs", "bg", "gl", "mn_cyrl"}
+
+const firstLateCollation = 310
+
+// CollationName returns the name of a collation number, or "".
+func CollationName(id int) string {
+	if late := id - firstLateCollation; late >= 0 && late < 2*len(lateLanguages) {
+		return "utf8mb4_" + lateLanguages[late/2] + [...]string{"_0900_ai_ci", "_0900_as_cs"}[late%2]
+	}
+	if collation, err := tidb.GetCollationByID(id); err == nil {
+		return collation.Name
+	}
+	return ""
+}
 
 // OfCollation returns the character set of a collation number, or Unknown.
 func OfCollation(id int) Charset {
-	if id >= firstLateCollation && id <= lastLateCollation {
-		return UTF8MB4
-	}
-	collation, err := tidb.GetCollationByID(id)
-	switch {
-	case err != nil:
-		return Unknown
-	case collation.CharsetName == "utf8":
+	name, _, _ := strings.Cut(CollationName(id), "_")
+	if name == "utf8" {
 		return UTF8MB3
 	}
-	return Charset(collation.CharsetName)
+	return Charset(name)
 }
 
 // IgnoresCase reports whether a collation takes a and A for the same letter.
-func IgnoresCase(id int) bool {
-	if collation, err := tidb.GetCollationByID(id); err == nil {
-		return strings.HasSuffix(collation.Name, "_ci")
-	}
-	return id >= firstLateCollation && id <= lastLateCollation && id%2 == 0 // they come in pairs, _ai_ci and _as_cs
-}
+func IgnoresCase(id int) bool { return strings.HasSuffix(CollationName(id), "_ci") }
 
 var encodings = map[Charset]encoding.Encoding{
 	"big5":     traditionalchinese.Big5,

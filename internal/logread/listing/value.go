@@ -1,0 +1,196 @@
+package listing
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/mysql-relay/relay/internal/charset"
+	"github.com/mysql-relay/relay/internal/logread"
+	"github.com/mysql-relay/relay/internal/rows"
+	"github.com/mysql-relay/relay/internal/rows/jsonb"
+)
+
+// column is a column as one of the two layouts shows it.
+type column struct {
+	*rows.Column
+	label    string // what stands before a value
+	charset  charset.Charset
+	labels   []string // in UTF-8
+	signless bool     // the log does not say whether it is unsigned
+}
+
+// table is a table as one of the two layouts shows it.
+type table struct {
+	heading string
+	columns []column
+}
+
+func columnsOf(t *logread.Table, label func(name string) string) []column {
+	columns := make([]column, len(t.Columns))
+	for i := range columns {
+		c := column{Column: &t.Columns[i], signless: !t.HasSigns}
+		c.label, c.charset = label(columnName(t, i)), charset.OfCollation(int(c.Collation))
+		for _, text := range c.Labels {
+			decoded, ok := decode(c.charset, []byte(text))
+			if c.labels = append(c.labels, string(decoded)); !ok {
+				c.labels = nil
+				break
+			}
+		}
+		columns[i] = c
+	}
+	return columns
+}
+
+func columnName(t *logread.Table, i int) string {
+	if t.HasNames {
+		return t.Columns[i].Name
+	}
+	return "@" + strconv.Itoa(i+1)
+}
+
+// decode returns text in UTF-8, or false if that would lose anything. Text of
+// an unknown character set is taken for UTF-8 if it looks like it.
+func decode(set charset.Charset, text []byte) ([]byte, bool) {
+	switch {
+	case set.IsUTF8():
+		return text, utf8.Valid(text)
+	case set == charset.Unknown || set == charset.Binary:
+		return text, utf8.Valid(text) && !bytes.ContainsFunc(text, isControl)
+	}
+	decoded, err := set.Decode(string(text))
+	if err != nil {
+		return text, false
+	}
+	back, err := set.Encode(decoded)
+	return []byte(decoded), err == nil && back == string(text) && !strings.ContainsRune(decoded, utf8.RuneError)
+}
+
+func isControl(r rune) bool {
+	return r < ' ' && r != '\n' && r != '\t' && r != '\r' || r >= 0x7f && r < 0xa0
+}
+
+// values writes values. The text layout differs from JSON only where a person
+// can do without what keeps JSON exact for a program.
+type values struct {
+	asJSON  bool
+	scratch []byte
+	err     error
+}
+
+func (w *values) append(dst []byte, c *column, v rows.Value) []byte {
+	switch {
+	case v.State == rows.Null && w.asJSON:
+		return append(dst, "null"...)
+	case v.State == rows.Null:
+		return append(dst, "NULL"...)
+	case v.State == rows.Diff:
+		return w.appendDiffs(dst, v.Data)
+	case c.Type.IsString():
+		return w.appendString(dst, c, v.Data)
+	case c.Type.IsTemporal():
+		return append(c.AppendMoment(append(dst, '"'), v.Data), '"')
+	case c.Type == rows.Decimal && w.asJSON:
+		return append(c.AppendDecimal(append(dst, '"'), v.Data), '"')
+	case c.Type == rows.Decimal:
+		return c.AppendDecimal(dst, v.Data)
+	case c.Type == rows.Float || c.Type == rows.Double:
+		return appendFloat(dst, c.Float(v.Data), 8*c.Size())
+	case c.Type == rows.JSON || c.Type == rows.TypedArray:
+		return w.appendDocument(dst, v.Data)
+	case c.Type == rows.Vector && len(v.Data)%4 == 0:
+		return appendVector(dst, v.Data)
+	case c.Size() == 0:
+		return w.appendBytes(dst, v.Data)
+	default:
+		return w.appendInteger(dst, c, v.Data)
+	}
+}
+
+func (w *values) appendInteger(dst []byte, c *column, data []byte) []byte {
+	if c.labels != nil {
+		var ok bool
+		if w.scratch, ok = c.AppendLabels(w.scratch[:0], data, c.labels); ok {
+			return jsonb.AppendString(dst, w.scratch)
+		}
+	}
+	switch {
+	case !c.signless || !c.Type.IsInteger() || c.Int(data) >= 0:
+		return c.AppendInteger(dst, data)
+	case w.asJSON:
+		return fmt.Appendf(dst, `{"signed":%d,"unsigned":%d}`, c.Int(data), c.Uint(data))
+	default:
+		return fmt.Appendf(dst, "%d (%d)", c.Int(data), c.Uint(data))
+	}
+}
+
+func (w *values) appendString(dst []byte, c *column, data []byte) []byte {
+	if padding := c.Padding(data); padding > 0 {
+		w.scratch = append(append(w.scratch[:0], data...), make([]byte, padding)...)
+		data = w.scratch
+	}
+	// A program gets every value of a binary column in the same form.
+	if text, ok := decode(c.charset, data); ok && (c.charset != charset.Binary || !w.asJSON) {
+		return jsonb.AppendString(dst, text)
+	}
+	return w.appendBytes(dst, data)
+}
+
+func (w *values) appendBytes(dst, data []byte) []byte {
+	if w.asJSON {
+		return append(hex.AppendEncode(append(dst, `{"hex":"`...), data), `"}`...)
+	}
+	return hex.AppendEncode(append(dst, "0x"...), data)
+}
+
+func appendFloat(dst []byte, f float64, bits int) []byte {
+	if math.IsNaN(f) || math.IsInf(f, 0) {
+		return fmt.Appendf(dst, `"%v"`, f)
+	}
+	return rows.AppendFloat(dst, f, bits)
+}
+
+func appendVector(dst, data []byte) []byte {
+	dst = append(dst, '[')
+	for element := range slices.Chunk(data, 4) {
+		dst = append(appendFloat(dst, float64(math.Float32frombits(binary.LittleEndian.Uint32(element))), 32), ',')
+	}
+	return closeList(dst, ']')
+}
+
+// appendDocument gives a program the document as a string, since otherwise it
+// could not tell JSON's null from SQL's.
+func (w *values) appendDocument(dst, data []byte) []byte {
+	root, err := jsonb.Parse(data)
+	if err != nil {
+		w.err = err
+	}
+	if !w.asJSON {
+		return root.AppendText(dst)
+	}
+	w.scratch = root.AppendText(w.scratch[:0])
+	return jsonb.AppendString(dst, w.scratch)
+}
+
+func (w *values) appendDiffs(dst, data []byte) []byte {
+	dst = append(dst, `{"diffs":[`...)
+	for d, err := range rows.Diffs(data) {
+		if err != nil {
+			w.err = err
+			break
+		}
+		dst = jsonb.AppendString(fmt.Appendf(dst, `{"op":"%v","path":`, d.Op), d.Path)
+		if d.Op != rows.DiffRemove {
+			dst = w.appendDocument(append(dst, `,"value":`...), d.Value)
+		}
+		dst = append(dst, "},"...)
+	}
+	return append(closeList(dst, ']'), '}')
+}

@@ -1,0 +1,275 @@
+// Package replay turns the changes in a log into a script for the mysql client
+// that makes them again, or takes them back.
+//
+// Nothing is printed until the whole range has been read and found exact, so a
+// script is never half of what was asked for. Until then it lies in a spool.
+package replay
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/internal/logread"
+	"github.com/mysql-relay/relay/internal/rows"
+	"github.com/mysql-relay/relay/internal/rows/literal"
+)
+
+// Options say what kind of script to write.
+type Options struct {
+	Undo bool
+	// Plain takes it that no table has generated columns, unless that is known.
+	Plain bool
+	// AllowTriggers lets the script run where a trigger would fire again.
+	AllowTriggers bool
+}
+
+// Write reads the job and prints its script. If it fails for any reason but an
+// error of out, it has printed nothing.
+func Write(ctx context.Context, job logread.Job, options Options, out io.Writer) error {
+	s := &script{
+		Options: options, terminal: job.Terminal, spool: spool{reversed: options.Undo},
+		prepared: map[string]span{}, ordinary: map[tableName]bool{}, borrowed: map[tableName]bool{},
+	}
+	s.changes = changeWriter{spool: &s.spool, undo: options.Undo}
+	defer s.spool.close()
+	job.WholeTransactions, job.Overhear = true, s.overhear
+	if err := job.Read(ctx, s); err != nil {
+		return err
+	}
+	for xid, changes := range s.prepared {
+		s.terminal.Notice("XA transaction %s is left out: it is prepared in the range, but not committed there", xid)
+		s.spool.drop(changes)
+	}
+	kept, err := s.spool.seal()
+	if err != nil || s.spool.size() == 0 {
+		return err
+	}
+	if s.changes.deferred {
+		s.terminal.Notice("the log does not say which columns are generated, so the script finds that out as it runs; " +
+			"for plainer statements add --plain, or name a server with --upstream")
+	}
+	w := bufio.NewWriterSize(interruptible{ctx, out}, 64<<10)
+	if _, err := w.Write(slices.Concat([]byte(literal.Session), s.checks)); err != nil {
+		return err
+	}
+	if err := s.spool.write(w, kept); err != nil {
+		return err
+	}
+	return w.Flush()
+}
+
+type interruptible struct {
+	ctx context.Context
+	out io.Writer
+}
+
+func (w interruptible) Write(p []byte) (int, error) {
+	if err := context.Cause(w.ctx); err != nil {
+		return 0, err
+	}
+	return w.out.Write(p)
+}
+
+type tableName struct{ database, name string }
+
+// script is the [logread.Visitor] that fills the spool.
+type script struct {
+	Options
+	terminal *logread.Terminal
+	spool    spool
+
+	// checks run before any change. Those for tables that are first used after
+	// some DDL cannot: they go in the spool, and hold for one epoch.
+	checks      []byte
+	epoch       int
+	targets     logread.Memo[target]
+	targetCount int
+	// ordinary holds the tables seen to be created without generated columns,
+	// and borrowed those that were written with names from the server.
+	ordinary, borrowed map[tableName]bool
+
+	changes changeWriter
+	// settings are what the next statement-format change needs.
+	settings []byte
+	heading  []byte
+	stamp    logread.Cached[uint32]
+	origin   logread.Cached[gtid.Origin]
+
+	open transaction
+	// prepared holds the XA transactions that await their outcome.
+	prepared map[string]span
+}
+
+// transaction is what has been spooled of the one being read.
+type transaction struct {
+	begun      bool
+	start      mark
+	savepoints []mark
+	statements int // in statement format
+	isPrepare  bool
+}
+
+// mark is a place that a transaction can be rolled back to.
+type mark struct {
+	name       string
+	size       int64
+	statements int
+}
+
+func (s *script) Visit(e *logread.Entry) error {
+	err := s.visit(e)
+	if err == nil {
+		return s.spool.err
+	}
+	verb, t := "redo", e.Transaction
+	if s.Undo {
+		verb = "undo"
+	}
+	if t == nil || t.GTID.IsZero() {
+		return fmt.Errorf("cannot %s the event at %v: %w", verb, e.Position, err)
+	}
+	return fmt.Errorf("cannot %s the event at %v, in transaction %v: %w", verb, e.Position, t.GTID, err)
+}
+
+func (s *script) visit(e *logread.Entry) error {
+	switch kind := e.Event.Kind(); {
+	case kind.IsRows():
+		return s.rows(e)
+	case e.Statement != nil:
+		return s.statement(e)
+	case e.Control != logread.NoControl:
+		return s.control(e)
+	case kind == binlog.KindIntvar || kind == binlog.KindRand || kind == binlog.KindUserVar:
+		setting, err := e.Setting()
+		s.settings = append(append(s.settings, setting...), ";\n"...)
+		return err
+	case kind == binlog.KindIncident:
+		return errors.New("it is an incident, by which the server says that changes are missing from its log")
+	case !kind.IsKnown() && e.Event.Flags()&binlog.FlagIgnorable == 0:
+		return fmt.Errorf("it is of a kind, %d, that this version of the relay does not know", uint8(kind))
+	}
+	s.open.isPrepare = s.open.isPrepare || e.IsPrepare()
+	return nil
+}
+
+func (s *script) control(e *logread.Entry) error {
+	name := string(e.ControlName)
+	switch e.Control {
+	case logread.Savepoint:
+		if s.open.begun {
+			s.open.savepoints = append(s.open.savepoints, mark{name, s.spool.size(), s.open.statements})
+		}
+	case logread.Rollback, logread.RollbackTo:
+		return s.rollBack(name)
+	case logread.XACommit, logread.XARollback:
+		changes, known := s.prepared[name]
+		delete(s.prepared, name)
+		if known && e.Control == logread.XARollback {
+			s.spool.drop(changes)
+		} else if !known && e.Control == logread.XACommit {
+			return fmt.Errorf("it commits XA transaction %s, whose changes lie before the range: start earlier, or leave it out with --exclude-gtids", name)
+		}
+	default:
+	}
+	return nil
+}
+
+// rollBack takes back what was spooled since a savepoint. One that is not known
+// came before the first change. The server logs a rollback only if a table
+// without transactions was changed too, but the rows of those are logged apart.
+func (s *script) rollBack(savepoint string) error {
+	t := &s.open
+	if !t.begun {
+		return nil
+	}
+	for len(t.savepoints) > 0 && !strings.EqualFold(t.savepoints[len(t.savepoints)-1].name, savepoint) {
+		t.savepoints = t.savepoints[:len(t.savepoints)-1]
+	}
+	to := t.start
+	if t.begun = len(t.savepoints) > 0; t.begun {
+		to = t.savepoints[len(t.savepoints)-1]
+	}
+	if t.statements > to.statements {
+		return errors.New("it rolls back statement-format changes, some of which may have lasted; use mysqlbinlog")
+	}
+	s.spool.truncate(to.size)
+	s.forgetSpooledChecks()
+	return nil
+}
+
+var commit = []byte("COMMIT;\n")
+
+// begin opens a transaction in the script at its first change. Since a reversed
+// spool is read from its end, it gets the closing piece first.
+func (s *script) begin(t *logread.Transaction) {
+	if s.open.begun {
+		return
+	}
+	s.open.begun, s.open.start = true, mark{size: s.spool.size(), statements: s.open.statements}
+	if s.Undo {
+		s.spool.add(commit)
+	} else {
+		s.spool.add(s.headingOf(t), []byte("BEGIN;\n"))
+	}
+}
+
+func (s *script) commit(t *logread.Transaction) {
+	switch {
+	case !s.open.begun:
+	case s.Undo:
+		s.spool.add(s.headingOf(t), []byte("BEGIN;\n"))
+	default:
+		s.spool.add(commit)
+	}
+	s.open.begun = false
+}
+
+func (s *script) EndTransaction(t *logread.Transaction) error {
+	start := s.spool.size()
+	if s.open.begun {
+		start = s.open.start.size
+	}
+	if s.commit(t); s.open.isPrepare {
+		s.prepared[t.XID] = span{start, s.spool.size()}
+		s.forgetSpooledChecks()
+	}
+	s.open, s.settings = transaction{savepoints: s.open.savepoints[:0]}, s.settings[:0]
+	return s.spool.err
+}
+
+// headingOf returns a comment that says where a transaction is in the log.
+func (s *script) headingOf(t *logread.Transaction) []byte {
+	b := append(s.heading[:0], "\n-- "...)
+	for _, c := range []byte(t.Start.File) {
+		b = append(b, max(c, ' ')) // a new line would end the comment
+	}
+	b = strconv.AppendInt(append(b, ':'), int64(t.Start.Offset), 10)
+	b = append(append(b, "  "...), s.stamp.Of(t.Timestamp, logread.LocalTime)...)
+	if !t.GTID.IsZero() {
+		b = logread.AppendGTID(append(b, "  "...), t.GTID, &s.origin)
+	}
+	s.heading = append(b, '\n') //nolint:gocritic // b began as s.heading
+	return s.heading
+}
+
+func (s *script) rows(e *logread.Entry) error {
+	if err := e.Table.FindNames(); err != nil {
+		return err
+	}
+	op := e.Rows.Op
+	if s.Undo {
+		op = rows.Delete - op
+	}
+	s.begin(e.Transaction)
+	t := s.targetOf(e.Table)
+	s.check(t, op, e.Rows.Flags)
+	return s.changes.write(t, &e.Rows)
+}
