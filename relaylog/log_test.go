@@ -1,0 +1,256 @@
+package relaylog
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/binlog/binlogtest"
+	"github.com/mysql-relay/relay/internal/gtid"
+)
+
+func TestFolder(t *testing.T) {
+	s := onePrimary(2, 3, 10).withFailover(6)
+	l := mirror(t, s, Options{})
+	if _, err := Open(l.dir, Options{}); err == nil || !strings.Contains(err.Error(), "in use by another relay") {
+		t.Errorf("a second Open: %v", err)
+	}
+	if index := string(must(os.ReadFile(l.path(indexName)))(t)); index != "gen1/binlog.000001\ngen1/binlog.000002\ngen2/binlog.000001\n" {
+		t.Errorf("relay.index is %q", index)
+	}
+	check(t, filepath.Walk(l.dir, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && path != l.dir && info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has mode %v", path, info.Mode())
+		}
+		return err
+	}))
+	s.checkWhole(t, must(OpenReadOnly(l.dir, Options{}))(t))
+	if again := reopen(t, l); again.Identity() != l.Identity() {
+		t.Error("the identity changed at a restart")
+	}
+}
+
+func TestWriterRefuses(t *testing.T) {
+	s := onePrimary(1, 2, 10)
+	l := mirror(t, s, Options{})
+	w, end := l.Writer(), s[0].End()
+	s[0].Transaction(binlogtest.ID(1, 3), 10)
+	next := s[0].Events(end)
+	flipped := slices.Clone(next[0])
+	flipped[30] ^= 1
+	for name, e := range map[string]binlog.Event{"a flipped bit": flipped, "an event out of turn": next[1]} {
+		if _, ok := errors.AsType[*InvalidEventError](w.Append(e)); !ok {
+			t.Errorf("%s was accepted", name)
+		}
+	}
+	for _, name := range []string{"../escape", "a/b", "", ".hidden", "a\nb", fileName(1)} {
+		if w.BeginFile(name) == nil {
+			t.Errorf("the name %q was accepted", name)
+		}
+	}
+	check(t, s.feed(l, nil))
+	s.checkWhole(t, l)
+}
+
+func TestReadersSeeWholeTransactionsOnly(t *testing.T) {
+	s := onePrimary(1, 1, 10)
+	l := mirror(t, s, Options{})
+	r := must(l.OpenAt(Coordinate{Position: binlog.Position{File: fileName(1), Offset: s[0].End()}}))(t)
+	defer r.Close()
+	_, changed := r.Refresh()
+	s[0].Transaction(binlogtest.ID(1, 2), writeBufferSize, writeBufferSize)
+	check(t, s.feed(l, func(e binlog.Event) error {
+		err := l.Writer().Flush()
+		if state, _ := r.Refresh(); (state == More) != (e.Kind() == binlog.KindXid) {
+			t.Errorf("after a %v event the state is %v", e.Kind(), state)
+		}
+		return err
+	}))
+	<-changed
+}
+
+func TestSeeks(t *testing.T) {
+	const files, perFile = 3, 40
+	s := onePrimary(files, perFile, 100<<10)
+	l := mirror(t, s, Options{})
+	everywhere := func(t *testing.T, l *Log) {
+		for n := gtid.Number(1); n <= files*perFile; n += 3 {
+			file := s[(n-1)/perFile]
+			start := binlog.Offset(file.Events(binlog.FirstOffset)[2+(n-1)%perFile*4-1].LogPos())
+			want := binlog.Position{File: file.Name, Offset: start}
+			r := must(l.OpenTransaction(binlogtest.ID(1, n)))(t)
+			if r.Close(); r.Position() != want {
+				t.Fatalf("transaction %d is found at %v, not %v", n, r.Position(), want)
+			}
+			must(l.OpenAt(Coordinate{Position: want}))(t).Close()
+			r = must(l.OpenByTime(time.Unix(1000+int64(n), 0)))(t)
+			if r.Close(); r.File().Name != want.File || r.Offset() > start || start-r.Offset() > 2*checkpointSpacing {
+				t.Fatalf("the time of transaction %d leads to %v, not just before %v", n, r.Position(), want)
+			}
+			want.Offset++
+			if _, err := l.OpenAt(Coordinate{Position: want}); !errors.Is(err, ErrInsideEvent) {
+				t.Fatalf("%v: %v", want, err)
+			}
+		}
+	}
+	t.Run("live", func(t *testing.T) { everywhere(t, l) })
+	l = reopen(t, l)
+	t.Run("reopened", func(t *testing.T) { everywhere(t, l) })
+	check(t, l.Close())
+	check(t, os.RemoveAll(l.path(seekDir)))
+	t.Run("index lost", func(t *testing.T) { everywhere(t, reopen(t, l)) })
+}
+
+func TestCoordinatesAcrossGenerations(t *testing.T) {
+	s := onePrimary(2, 3, 10).withFailover(6)
+	l := mirror(t, s, Options{Retention: time.Hour})
+	onlyOld, onlyNew := binlog.Offset(s[0].Events(4)[5].LogPos()), s[2].End()
+	outcome := func(name string, offset binlog.Offset) string {
+		r, err := l.OpenAt(Coordinate{Position: binlog.Position{File: name, Offset: offset}})
+		if err != nil {
+			return err.Error()
+		}
+		defer r.Close()
+		return r.File().Path()
+	}
+	expect := func(name string, offset binlog.Offset, want string) {
+		t.Helper()
+		if got := outcome(name, offset); !strings.Contains(got, want) {
+			t.Errorf("%s:%d gives %q, not %q", name, offset, got, want)
+		}
+	}
+	expect(fileName(1), 4, "gen1-binlog.000001:4 or gen2-binlog.000001:4")
+	expect("gen2-"+fileName(1), 4, "gen2/binlog.000001")
+	expect(fileName(1), onlyOld, "gen1/binlog.000001")
+	expect(fileName(1), onlyNew, "gen2/binlog.000001")
+	expect(fileName(1), onlyNew+1000, ErrNotYet.Error())
+	expect(fileName(3), 4, ErrNotYet.Error())
+	expect("other.000001", 4, ErrUnknownFile.Error())
+	must(l.Purge(func(f File) bool { return f.Generation == 1 }))(t)
+	expect(fileName(1), onlyNew, "gen1-binlog.000001 (purged)")
+}
+
+func TestRetention(t *testing.T) {
+	s := onePrimary(5, 2, 1000)
+	l := mirror(t, s, Options{Retention: time.Hour})
+	r := must(l.OpenFile(l.Files()[1]))(t)
+	defer r.Close()
+	expect := func(when time.Duration, files int) {
+		t.Helper()
+		check(t, l.retain(time.Now().Add(when)))
+		if got, want := l.Purged(), binlogtest.Range(1, 1, gtid.Number(2*(5-files))); len(l.Files()) != files || !got.Equal(want) {
+			t.Fatalf("%d files are left and %v purged; want %d and %v", len(l.Files()), got, files, want)
+		}
+	}
+	expect(0, 5)
+	expect(2*time.Hour, 4) // the reader holds the rest
+	l.options.MaxSize = int64(s[3].End() + s[4].End())
+	expect(0, 2)
+	if _, err := r.Next(); !errors.Is(err, ErrEvicted) {
+		t.Errorf("the evicted reader gets %v", err)
+	}
+	if _, err := l.OpenByGTID(binlogtest.Range(1, 1, 3)); err == nil || !strings.Contains(err.Error(), ":4-6 ") {
+		t.Errorf("a reader that needs purged GTIDs gets %v", err)
+	}
+	l.options.MaxSize = 1
+	expect(0, 1)
+	s.checkWhole(t, reopen(t, l))
+}
+
+func (s source) fetch(_ context.Context, name string, _ Fingerprint, each func(binlog.Event) error) error {
+	for _, e := range s[s.find(1, name)].Events(binlog.FirstOffset) {
+		if err := each(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func verify(t *testing.T, dir string, repair Fetch) (faults []error) {
+	t.Helper()
+	check(t, Verify(t.Context(), dir, Options{}, Verification{Repair: repair, Report: func(_ File, fault error, repaired bool) {
+		if fault != nil && !repaired {
+			faults = append(faults, fault)
+		}
+	}}))
+	return faults
+}
+
+func TestDamageIsReportedAndRepaired(t *testing.T) {
+	s := onePrimary(3, 30, 50<<10)
+	lastStart := func(f sourceFile) int { e := f.Events(4); return int(e[len(e)-6].LogPos()) }
+	flip := func(fromEnd int) func([]byte) []byte {
+		return func(b []byte) []byte { b[len(b)-fromEnd] ^= 0x40; return b }
+	}
+	for name, c := range map[string]struct {
+		file int
+		edit func([]byte) []byte
+	}{
+		"bit in a closed file":       {1, flip(90_000)},
+		"bit in the last event":      {2, flip(6)},
+		"size of the last event":     {2, flip(20)},
+		"format description":         {1, func(b []byte) []byte { b[40] ^= 1; return b }},
+		"closed file cut between":    {0, func(b []byte) []byte { return b[:lastStart(s[0])] }},
+		"synced end of the last cut": {2, func(b []byte) []byte { return b[:len(b)-3] }},
+		"emptied":                    {1, func([]byte) []byte { return nil }},
+	} {
+		t.Run(name, func(t *testing.T) {
+			l := mirror(t, s, Options{})
+			path := l.Files()[c.file].Path()
+			check(t, l.Close())
+			editFile(t, l, path, c.edit)
+			if again, err := Open(l.dir, Options{}); err == nil {
+				check(t, again.Close())
+				if c.file == 2 {
+					t.Fatal("damage in synced bytes was cut away")
+				}
+			}
+			faults := verify(t, l.dir, nil)
+			if damage, ok := errors.AsType[*DamageError](errors.Join(faults...)); len(faults) != 1 || !ok || damage.Path != path {
+				t.Fatalf("verify finds %v", faults)
+			}
+			other := onePrimary(3, 30, 50<<10+1)
+			if verify(t, l.dir, other.fetch) == nil {
+				t.Fatal("another log's file was taken")
+			}
+			if faults := verify(t, l.dir, s.fetch); faults != nil {
+				t.Fatal(faults)
+			}
+			s.checkWhole(t, reopen(t, l))
+		})
+	}
+}
+
+func TestVerifyFindsAnUnlistedFile(t *testing.T) {
+	l := mirror(t, onePrimary(3, 1, 1), Options{})
+	editFile(t, l, indexName, func([]byte) []byte { return []byte("gen1/binlog.000001\r\ngen1/binlog.000003\r\n") })
+	if faults := verify(t, l.dir, nil); len(faults) != 1 || !strings.Contains(faults[0].Error(), fileName(2)) {
+		t.Fatalf("verify finds %v", faults)
+	}
+}
+
+func TestUnlistedTransactionsAreNotOverwritten(t *testing.T) {
+	s := onePrimary(2, 1, 1)
+	l := mirror(t, s, Options{})
+	editFile(t, l, indexName, func([]byte) []byte { return []byte("gen1/binlog.000001\n") })
+	if err := s.feed(reopen(t, l), nil); err == nil || !strings.Contains(err.Error(), "does not list it") {
+		t.Fatalf("got %v", err)
+	}
+}
+
+func FuzzSeekIndex(f *testing.F) {
+	f.Add(seekIndex{"0123456789abcdef", 900, []checkpoint{{offset: 500, lastEvent: 469, gtids: binlogtest.Range(1, 1, 3)}}}.encode())
+	f.Fuzz(func(t *testing.T, data []byte) {
+		x := decodeSeekIndex(data)
+		if again := decodeSeekIndex(x.encode()); again.synced != x.synced || !slices.EqualFunc(again.checkpoints, x.checkpoints, checkpoint.equal) {
+			t.Fatalf("%v comes back as %v", x, again)
+		}
+	})
+}
