@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,7 +48,7 @@ func (l *Log) loadIndex(m *manifest) ([]*segment, error) {
 
 func (l *Log) saveIndex(segments []*segment) error {
 	var data []byte
-	for _, s := range segments {
+	for _, s := range slices.Concat(l.retired, segments) {
 		data = append(append(data, s.path()...), '\n')
 	}
 	return vfs.Replace(l.fs, l.path(indexName), data)

@@ -42,8 +42,10 @@ type Log struct {
 	publishing sync.Mutex // orders changes of current
 
 	listing sync.Mutex // held to change the files on disk that list others
-	writer  *Writer
-	damage  error // in the newest file of a log that is only inspected
+	retired []*segment // purged but not yet removed; guarded by listing
+
+	writer *Writer
+	damage error // in the newest file of a log that is only inspected
 
 	syncDue, purgeDue chan struct{} // wake Run
 }

@@ -82,13 +82,17 @@ func (l *Log) purge(force bool, unwanted func(File) bool) (inUse string, err err
 			break
 		}
 	}
-	if n == 0 {
+	if n > 0 {
+		l.publish(func(v *view) { v.segments = segments[n:] })
+		l.retired = append(l.retired, segments[:n]...)
+	}
+	if len(l.retired) == 0 {
 		return inUse, nil
 	}
-	l.publish(func(v *view) { v.segments = segments[n:] })
 	// The files go before their lines: that works on a full disk, and a crash
 	// leaves no file that nothing lists.
-	for _, s := range segments[:n] {
+	for ; len(l.retired) > 0; l.retired = l.retired[1:] {
+		s := l.retired[0]
 		if err := s.remove(); err != nil {
 			return inUse, fmt.Errorf("removing %s: %w", s.path(), err)
 		}

@@ -48,6 +48,10 @@ func (w *Writer) announce(name string, g *Generation) error {
 	if err := w.Idle(); err != nil {
 		return err
 	}
+	// Rewind would mend a failed sync by dropping bytes that the file must keep.
+	if _, err := w.Sync(); err != nil {
+		return err
+	}
 	if w.indexer != nil && w.indexer.tracker.Inside() {
 		w.log.logger.Warn("the source's file ends inside a transaction, which is dropped", zap.String("file", w.open.segment.path()), zap.Int64("offset", int64(w.indexer.whole.offset)))
 	}

@@ -14,8 +14,9 @@ import (
 
 // A seek file is a run of records, each a length (4), a CRC32 (4) and a body.
 //
-//	first body   "relay seek 1", fingerprint (16), synced offset (8)
-//	other bodies offset (8), last event (8), newest time (4), anonymous (1), GTID set
+//	first   "relay seek 1", fingerprint (16)
+//	second  synced offset (8); the only one that is overwritten, so it may be torn
+//	others  offset (8), last event (8), newest time (4), anonymous (1), GTID set
 //
 // Nothing is written here before the bytes that it describes are synced, so
 // the file is never ahead of the log and needs no sync of its own.
@@ -23,7 +24,9 @@ const (
 	seekDir        = "seek"
 	seekMagic      = "relay seek 1"
 	recordOverhead = 8
-	seekHeaderSize = recordOverhead + len(seekMagic) + fingerprintSize + 8
+	markOffset     = recordOverhead + len(seekMagic) + fingerprintSize
+	markSize       = recordOverhead + 8
+	seekHeaderSize = markOffset + markSize
 )
 
 // seekIndex is the valid start of a seek file.
@@ -50,7 +53,11 @@ func nextRecord(c *binlog.Cursor) binlog.Cursor {
 }
 
 func appendSeekHeader(b []byte, fingerprint Fingerprint, synced binlog.Offset) []byte {
-	return appendRecord(b, binary.LittleEndian.AppendUint64([]byte(seekMagic+fingerprint), uint64(synced)))
+	return appendMark(appendRecord(b, []byte(seekMagic+fingerprint)), synced)
+}
+
+func appendMark(b []byte, synced binlog.Offset) []byte {
+	return appendRecord(b, binary.LittleEndian.AppendUint64(nil, uint64(synced)))
 }
 
 func appendCheckpoints(b []byte, checkpoints []checkpoint) []byte {
@@ -76,9 +83,12 @@ func decodeSeekIndex(data []byte) seekIndex {
 	file := binlog.Cursor{Rest: data}
 	r := nextRecord(&file)
 	magic := string(r.Bytes(len(seekMagic)))
-	x := seekIndex{fingerprint: Fingerprint(r.Bytes(fingerprintSize)), synced: binlog.Offset(r.Uint(8))}
+	x := seekIndex{fingerprint: Fingerprint(r.Bytes(fingerprintSize))}
 	if r.Short || magic != seekMagic {
 		return seekIndex{}
+	}
+	if r = nextRecord(&binlog.Cursor{Rest: file.Bytes(markSize)}); !r.Short {
+		x.synced = binlog.Offset(r.Uint(8))
 	}
 	for previous := binlog.FirstOffset; ; {
 		r = nextRecord(&file)

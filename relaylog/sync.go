@@ -53,7 +53,7 @@ func (a *active) record(checkpoints []checkpoint) {
 			a.recorded, a.seekSize = len(checkpoints), a.seekSize+int64(len(records))
 		}
 	}
-	_, _ = a.seek.WriteAt(appendSeekHeader(nil, a.head.fingerprint, a.synced), 0)
+	_, _ = a.seek.WriteAt(appendMark(nil, a.synced), int64(markOffset))
 }
 
 func (a *active) close() error { return errors.Join(a.file.Close(), a.seek.Close()) }
