@@ -126,6 +126,7 @@ func (p *parser) table(verb string, temporary bool) {
 	switch {
 	case verb == "DROP":
 		p.writesList()
+		return
 	case verb == "ALTER":
 		p.writesName()
 		p.alterations()
@@ -139,6 +140,7 @@ func (p *parser) table(verb string, temporary bool) {
 			p.Kind = Change
 		}
 	}
+	p.columns = p.Writes[0].End
 }
 
 // fillsFromQuery looks for the query of a CREATE TABLE ... SELECT. Nothing
@@ -224,6 +226,7 @@ func (p *parser) maintenance(verb string) {
 	case p.AcceptAny("TABLE", "TABLES") && p.Peek().IsName():
 		p.is(Definition, verb, "TABLE")
 		p.writesList()
+		p.HasSample = p.SkipTo("USING") != "" && p.Accept("DATA")
 	case verb == "FLUSH":
 		p.is(Server, verb)
 	}

@@ -80,13 +80,17 @@ type Statement struct {
 	// DropsTemporary marks DROP TEMPORARY TABLE IF EXISTS, which MySQL exempts
 	// from table rules.
 	DropsTemporary bool
-	WhyUnknown     error
+	// HasSample marks a histogram that is given in the text.
+	HasSample  bool
+	WhyUnknown error
 
 	source Source
 	// serverWritten is where a name stands in UTF-8, whatever the charset.
 	serverWritten sqltext.Span
 	// databaseName is where database DDL names its database, if it does.
 	databaseName sqltext.Span
+	// columns is the offset after the name in CREATE TABLE and ALTER TABLE.
+	columns int
 }
 
 var (

@@ -121,6 +121,18 @@ func TestTables(t *testing.T) {
 	}
 }
 
+func TestColumnFlows(t *testing.T) {
+	for text, want := range map[string]string{
+		"CREATE TABLE t (a INT, b DECIMAL(3,1) GENERATED ALWAYS AS (f(`a`, 1)) STORED, KEY k ((a + 1)))": "[{f b} {a b}]",
+		"ALTER TABLE t CHANGE a b INT, RENAME COLUMN c TO d, MODIFY e INT AS (g), RENAME INDEX i TO j":   "[{a b} {c d} {g e}]",
+		"ALTER TABLE t ADD (x INT, y INT AS (a)), ADD COLUMN z INT AS (b)":                               "[{a y} {b z}]",
+	} {
+		if got, err := parse(text).ColumnFlows(); err != nil || fmt.Sprint(got) != want {
+			t.Errorf("%s: got %v, %v", text, got, err)
+		}
+	}
+}
+
 func TestCut(t *testing.T) {
 	for text, want := range map[string]string{
 		"DROP TABLE IF EXISTS a.t, `u` ,v /* x */": "DROP TABLE IF EXISTS a.t,v /* x */",
@@ -172,6 +184,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string, mode uint64, collation int) {
 		s := Parse(Source{Text: text, SQLMode: mode, UpdatedTables: mode, Charset: charset.OfCollation(collation)})
 		_, _ = s.Tables()
+		_, _ = s.ColumnFlows()
 		_, _ = s.RenameDatabases(renameA)
 		if same, err := s.RenameDatabases(func(name string) string { return name }); err == nil && same != text {
 			t.Errorf("renaming nothing gave %q", same)

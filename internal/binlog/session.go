@@ -53,55 +53,59 @@ const (
 // does not know, since only the code tells a value's length.
 func (q Query) Session() Session {
 	s := Session{AutoIncrementStep: 1, AutoIncrementOffset: 1}
-	c := Cursor{Rest: q.Status}
-	short := func() uint16 { return uint16(c.Uint(2)) }
-	text := func() []byte { return c.Bytes(int(c.Uint(1))) }
-	for len(c.Rest) > 0 {
-		switch c.Uint(1) {
-		case statusOptions:
-			options := c.Uint(4)
-			s.AutoIsNull, s.NoForeignKeyChecks, s.NoUniqueChecks = options&(1<<14) != 0, options&(1<<26) != 0, options&(1<<27) != 0
-		case statusSQLMode:
-			s.SQLMode = c.Uint(8)
-		case statusAutoIncrement:
-			s.AutoIncrementStep, s.AutoIncrementOffset = short(), short()
-		case statusCollations:
-			s.Client, s.Connection, s.Server = short(), short(), short()
-		case statusTimeZone:
-			s.TimeZone = text()
-		case statusCatalog:
-			text()
-		case statusLocale:
-			s.Locale = short()
-		case statusDatabaseCollation:
-			s.DatabaseCollation = short()
-		case statusUpdatedTables:
-			s.UpdatedTables = c.Uint(8)
-		case statusSourceLength:
-			c.Bytes(4)
-		case statusInvoker:
-			text()
-			text()
-		case statusDatabases:
-			const tooManyToList = 254
-			for n := c.Uint(1); n > 0 && n != tooManyToList; n-- {
-				c.Bytes(bytes.IndexByte(c.Rest, 0) + 1)
-			}
-		case statusMicroseconds:
-			s.Microseconds = uint32(c.Uint(3))
-		case statusExplicitTimestamps:
-			s.ExplicitTimestamps, s.HasExplicitTimestamps = c.Uint(1) != 0, true
-		case statusXID:
-			c.Bytes(8)
-		case statusUTF8MB4Collation:
-			s.UTF8MB4Collation = short()
-		case statusRequireKey, statusEncryption:
-			c.Bytes(1)
-		default:
-			return s
-		}
+	for c := (Cursor{Rest: q.Status}); len(c.Rest) > 0; {
+		s.readVariable(&c)
 	}
 	return s
+}
+
+// readVariable reads one variable. One that is unknown takes up all the rest.
+func (s *Session) readVariable(c *Cursor) {
+	short := func() uint16 { return uint16(c.Uint(2)) }
+	text := func() []byte { return c.Bytes(int(c.Uint(1))) }
+	switch c.Uint(1) {
+	case statusOptions:
+		options := c.Uint(4)
+		s.AutoIsNull, s.NoForeignKeyChecks, s.NoUniqueChecks = options&(1<<14) != 0, options&(1<<26) != 0, options&(1<<27) != 0
+	case statusSQLMode:
+		s.SQLMode = c.Uint(8)
+	case statusAutoIncrement:
+		s.AutoIncrementStep, s.AutoIncrementOffset = short(), short()
+	case statusCollations:
+		s.Client, s.Connection, s.Server = short(), short(), short()
+	case statusTimeZone:
+		s.TimeZone = text()
+	case statusCatalog:
+		text()
+	case statusLocale:
+		s.Locale = short()
+	case statusDatabaseCollation:
+		s.DatabaseCollation = short()
+	case statusUpdatedTables:
+		s.UpdatedTables = c.Uint(8)
+	case statusSourceLength:
+		c.Bytes(4)
+	case statusInvoker:
+		text()
+		text()
+	case statusDatabases:
+		const tooManyToList = 254
+		for n := c.Uint(1); n > 0 && n != tooManyToList; n-- {
+			c.Bytes(bytes.IndexByte(c.Rest, 0) + 1)
+		}
+	case statusMicroseconds:
+		s.Microseconds = uint32(c.Uint(3))
+	case statusExplicitTimestamps:
+		s.ExplicitTimestamps, s.HasExplicitTimestamps = c.Uint(1) != 0, true
+	case statusXID:
+		c.Bytes(8)
+	case statusUTF8MB4Collation:
+		s.UTF8MB4Collation = short()
+	case statusRequireKey, statusEncryption:
+		c.Bytes(1)
+	default:
+		c.Rest = nil
+	}
 }
 
 // Thread is the id of the connection that ran the statement.

@@ -60,6 +60,25 @@ func (t *Tracker) Step(f *Format, e Event) (whole bool, err error) {
 	return t.phase == between, err
 }
 
+// SkipTransaction passes the transaction at which s stands, or an event outside
+// any. It returns the last event, as Peek would, but a Query whole.
+func (s *Scanner) SkipTransaction(f *Format) (last Event, err error) {
+	var tracker Tracker
+	for whole := false; !whole && err == nil; {
+		switch last, err = s.Peek(); {
+		case err != nil:
+		case last.Kind() == KindQuery:
+			last, err = s.Next()
+		default:
+			s.Skip(last)
+		}
+		if err == nil {
+			whole, err = tracker.Step(f, last)
+		}
+	}
+	return last, err
+}
+
 func (t *Tracker) stepQuery(f *Format, e Event) error {
 	q, err := f.ParseQuery(e)
 	switch {

@@ -1,0 +1,247 @@
+package filter
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/gtid"
+)
+
+// Outcome is what became of a transaction.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Kept    Outcome = iota // the output is the stored bytes
+	Changed                // some of it was dropped, masked or renamed
+	Emptied                // only its GTID, BEGIN and COMMIT are left
+)
+
+func (o Outcome) String() string { return [...]string{"kept", "changed", "emptied"}[o] }
+
+// Plan describes the output for one transaction, or for one event outside any.
+type Plan struct {
+	Outcome    Outcome
+	GTID       gtid.GTID
+	Start, End binlog.Offset // in the stored file
+	// Size is that of the whole output. OpeningSize covers its GTID event and
+	// BEGIN, and LastSize its last event.
+	Size, OpeningSize, LastSize int64
+	// HasBegin is false for a statement that is a transaction by itself.
+	HasBegin bool
+	// Atomic is set if the stored transaction is rows that a storage engine
+	// commits together, so that a replica can roll back any part of it.
+	Atomic bool
+	// Difference says where mode "mysql" decided otherwise than "safe" would.
+	Difference string
+}
+
+// Rewriter filters the transactions of one stream, in order.
+type Rewriter struct {
+	// History, if set, finds the first halves of XA transactions that began
+	// before the stream did. Without it their second halves are sent.
+	History History
+	// Tick, if set, is called now and then during a long Plan. An error ends it.
+	Tick func() error
+
+	filter *Filter
+	tables tableCache
+	// prepared tells, for each XA transaction between its halves, whether the
+	// first was emptied.
+	prepared map[string]bool
+
+	plan    Plan
+	file    string
+	scanner *binlog.Scanner
+	ticks   uint
+	pass
+}
+
+// NewRewriter returns a Rewriter for a new stream.
+func (f *Filter) NewRewriter() *Rewriter {
+	return &Rewriter{filter: f, prepared: map[string]bool{}}
+}
+
+// Filter returns the filter in force.
+func (r *Rewriter) Filter() *Filter { return r.filter }
+
+// SetFilter changes the rules from the next Plan on.
+func (r *Rewriter) SetFilter(f *Filter) { r.filter, r.tables = f, tableCache{} }
+
+// Release frees the buffers, for a stream that goes idle.
+func (r *Rewriter) Release() { r.pass = pass{} }
+
+// Plan reads the whole transaction at which scanner stands, and leaves scanner
+// after it. The plan is valid until the next call. If the transaction must not
+// be sent, the error is a [*StopError]; at the scanner's limit it is io.EOF.
+func (r *Rewriter) Plan(format *binlog.Format, file string, scanner *binlog.Scanner) (*Plan, error) {
+	if _, err := scanner.Peek(); err != nil {
+		return nil, err
+	}
+	r.format, r.file, r.scanner = format, file, scanner
+	r.plan = Plan{Start: scanner.Offset()}
+	r.keptLoads = r.keptLoads[:0]
+	if err := r.run(nil); err != nil {
+		return nil, r.explain(err)
+	}
+	r.plan.End = scanner.Offset()
+	if err := r.conclude(); err != nil {
+		return nil, r.explain(err)
+	}
+	return &r.plan, nil
+}
+
+// tick comes once for each event that a Plan reads.
+func (r *Rewriter) tick() error {
+	const interval = 1024
+	if r.ticks++; r.ticks%interval != 0 || r.Tick == nil || r.out.send != nil {
+		return nil
+	}
+	return r.Tick()
+}
+
+func (r *Rewriter) start() binlog.Position {
+	return binlog.Position{File: r.file, Offset: r.plan.Start}
+}
+
+func (r *Rewriter) explain(err error) error {
+	if o, ok := errors.AsType[*obstacle](err); ok {
+		return &StopError{r.filter.name, r.plan.GTID, r.start(), o.reason, o.passable}
+	}
+	return fmt.Errorf("in the transaction at %v: %w", r.start(), err)
+}
+
+// conclude settles the outcome and the sizes, and leaves the output's parts in
+// r.gtid, r.begin and r.out.
+func (r *Rewriter) conclude() error {
+	p := &r.plan
+	switch {
+	case !r.changed:
+		p.Outcome = Kept
+	case r.keptAny:
+		p.Outcome = Changed
+	default:
+		p.Outcome = Emptied
+		r.empty()
+	}
+	r.rememberXA()
+	p.Atomic = len(r.xidEvent) > 0 && !r.hasStatement
+	if p.HasBegin = len(r.begin) > 0; p.Outcome == Kept {
+		p.Size = int64(p.End - p.Start)
+		return nil
+	}
+	if len(r.gtid) > 0 {
+		if err := r.format.Verify(r.gtid); err != nil {
+			return err
+		}
+	}
+	r.measure()
+	if growth := p.Size - int64(p.End-p.Start); growth > 0 && p.HasBegin {
+		if err := r.slimBegin(growth); err != nil {
+			return err
+		}
+		r.measure()
+	}
+	return nil
+}
+
+// measure finds the size of the output. The GTID event states that size, and
+// may have to grow to do so.
+func (r *Rewriter) measure() {
+	p, rest := &r.plan, int64(len(r.begin))+r.out.size()
+	p.Size, p.LastSize = int64(len(r.gtid))+rest, r.lastSize
+	for stated := int64(p.End - p.Start); p.Size > stated && len(r.gtid) > 0; {
+		stated = p.Size
+		r.scratch = r.format.AppendGTIDWithLength(r.scratch[:0], r.gtid, stated)
+		p.Size = int64(len(r.scratch)) + rest
+	}
+	p.OpeningSize = p.Size - r.out.size()
+}
+
+var textBegin, textCommit = []byte("BEGIN"), []byte("COMMIT")
+
+// empty replaces the output with a transaction that does nothing.
+func (r *Rewriter) empty() {
+	h := r.lastHeader
+	h.Kind, h.Flags = binlog.KindQuery, binlog.FlagSuppressUse
+	r.out.reset(nil)
+	if len(r.xidEvent) > 0 {
+		r.out.append(r.xidEvent)
+	} else {
+		r.out.held = r.format.AppendQuery(r.out.held, h, binlog.Query{Text: textCommit})
+	}
+	r.lastSize = r.out.size()
+	if h.End = r.plan.Start + binlog.Offset(len(r.gtid)); len(r.begin) > 0 {
+		h.End = r.begin.Header().End
+	}
+	r.begin = r.format.AppendQuery(r.begin[:0], h, binlog.Query{Text: textBegin})
+}
+
+// slimBegin drops what no event needs from a plain BEGIN, if those 30 bytes
+// or so make up for longer names: growth is dear to a reader by position.
+func (r *Rewriter) slimBegin(growth int64) error {
+	q, err := r.format.ParseQuery(r.begin)
+	// A time zone, say, may matter to the generated columns of the rows that follow.
+	if err != nil || string(q.Text) != "BEGIN" || !q.HasOnlyTextStatus() || growth > int64(len(q.Status)+len(q.Database)) {
+		return err
+	}
+	if err := r.format.Verify(r.begin); err != nil {
+		return err
+	}
+	r.scratch = r.format.AppendQuery(r.scratch[:0], r.begin.Header(), binlog.Query{Fixed: q.Fixed, Text: q.Text})
+	r.begin = append(r.begin[:0], r.scratch...)
+	return nil
+}
+
+// Emit hands the planned output to send, event by event, and may be called
+// once for each Plan. The GTID event will give length as the transaction's:
+// that is the plan's Size, or the stored size if the caller pads it to that.
+//
+// Events are in the file's format, with the log_pos that they were stored with.
+// They are valid during the call only. Unless the outcome is Kept, send may
+// change them in place.
+func (r *Rewriter) Emit(length int64, send func(binlog.Event) error) error {
+	if r.plan.Outcome == Kept && (r.out.gone > 0 || r.payloadAt != 0) {
+		return r.emitStored(send)
+	}
+	if gtidEvent := r.gtid; len(gtidEvent) > 0 {
+		if length != int64(r.plan.End-r.plan.Start) {
+			r.scratch = r.format.AppendGTIDWithLength(r.scratch[:0], gtidEvent, length)
+			gtidEvent = r.scratch
+		}
+		if err := send(gtidEvent); err != nil {
+			return err
+		}
+	}
+	if len(r.begin) > 0 {
+		if err := send(r.begin); err != nil {
+			return err
+		}
+	}
+	size := r.out.size()
+	if r.out.send = send; r.out.gone > 0 {
+		defer r.Release()
+		r.scanner.SeekTo(r.plan.Start)
+		if err := r.run(send); err != nil {
+			return r.explain(err)
+		}
+		if r.out.size() != size {
+			return r.explain(errors.New("it changed between two readings"))
+		}
+	}
+	return r.out.giveUp(size)
+}
+
+func (r *Rewriter) emitStored(send func(binlog.Event) error) error {
+	for r.scanner.SeekTo(r.plan.Start); r.scanner.Offset() < r.plan.End; {
+		e, err := r.scanner.Next()
+		if err != nil {
+			return r.explain(err)
+		}
+		if err := send(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}

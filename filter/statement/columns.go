@@ -1,0 +1,63 @@
+package statement
+
+import "github.com/mysql-relay/relay/internal/sqltext"
+
+// ColumnFlow says that one column of a table gets its values from another: it
+// is that column renamed, or is generated from it.
+type ColumnFlow struct{ From, To string }
+
+// ColumnFlows reads a CREATE TABLE or ALTER TABLE. Every name in the expression
+// of a generated column counts as a source, that of a function too.
+func (s *Statement) ColumnFlows() (flows []ColumnFlow, err error) {
+	if s.columns == 0 {
+		return nil, nil
+	}
+	p := s.reparse()
+	for p.Pos < s.columns && p.Err == nil {
+		p.Next()
+	}
+	p.Accept("(")
+	return p.columnClauses(), p.Err
+}
+
+func (p *parser) columnClauses() (flows []ColumnFlow) {
+	for more := true; more; {
+		renames := p.Accept("CHANGE") || p.Accept("RENAME", "COLUMN")
+		p.AcceptAny("ADD", "MODIFY")
+		p.Accept("COLUMN")
+		if p.Accept("(") {
+			flows = append(flows, p.columnClauses()...)
+		}
+		column := ""
+		if p.Peek().IsName() {
+			column = p.Identifier(p.Next())
+		}
+		if p.Accept("TO"); renames {
+			from := column
+			column = p.Identifier(p.Next())
+			flows = append(flows, ColumnFlow{from, column})
+		}
+		key := p.SkipTo("AS", ",", ")")
+		for ; key == "AS"; key = p.SkipTo("AS", ",", ")") {
+			for _, from := range p.namesInGroup() {
+				flows = append(flows, ColumnFlow{from, column})
+			}
+		}
+		more = key == ","
+	}
+	return flows
+}
+
+func (p *parser) namesInGroup() (names []string) {
+	inside := p.Lexer
+	for p.SkipGroup(); inside.Pos < p.Pos; {
+		t := inside.Next()
+		if t.Kind == sqltext.EndOfText {
+			break
+		}
+		if t.IsName() {
+			names = append(names, p.Identifier(t))
+		}
+	}
+	return names
+}

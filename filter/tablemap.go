@@ -1,0 +1,180 @@
+package filter
+
+import (
+	"fmt"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/rows"
+)
+
+// mappedTable is all that follows from the bytes of one TABLE_MAP.
+type mappedTable struct {
+	id      binlog.TableID
+	name    string
+	keep    bool
+	renamed []byte // the event's new body, if it needs one
+	shape   *Shape // nil unless rows or masks apply
+	// safeDiffers is set, to the table's full name, if mode "safe" would decide otherwise.
+	safeDiffers string
+}
+
+// tableCache remembers verdicts by the whole body of the TABLE_MAP. A table id
+// alone means nothing past its statement.
+type tableCache struct {
+	byBody map[string]*mappedTable
+	bytes  int
+}
+
+const tableCacheLimit = 1 << 20
+
+func (c *tableCache) add(body []byte, table *mappedTable) {
+	if c.bytes += len(body); c.byBody == nil || c.bytes > tableCacheLimit {
+		c.byBody, c.bytes = map[string]*mappedTable{}, len(body)
+	}
+	c.byBody[string(body)] = table
+}
+
+func (r *Rewriter) tableMap(e binlog.Event) error {
+	if r.skipping {
+		r.changed = true
+		return nil
+	}
+	body := r.source.Body(e)
+	table := r.tables.byBody[string(body)]
+	if table == nil {
+		var err error
+		if table, err = r.judgeTable(e); err != nil {
+			return err
+		}
+		r.tables.add(body, table)
+	}
+	if table.safeDiffers != "" {
+		r.differs(table.keep, "rows of "+table.safeDiffers, "treat it as the table that it is a copy of")
+	}
+	r.mapped = append(r.mapped, table)
+	switch {
+	case !table.keep:
+		r.changed = true
+	case table.renamed != nil:
+		r.waiting, r.changed = r.format.AppendEvent(r.waiting, r.header(e), table.renamed), true
+		return r.source.Verify(e)
+	default:
+		r.waiting = r.appendCopy(r.waiting, e)
+	}
+	return nil
+}
+
+func (r *Rewriter) judgeTable(e binlog.Event) (*mappedTable, error) {
+	// A damaged name could drop rows that no replica would then miss.
+	if err := r.source.Verify(e); err != nil {
+		return nil, err
+	}
+	m, err := r.source.ParseTableMap(e)
+	if err != nil {
+		return nil, err
+	}
+	f, database, name := r.filter, string(m.Database), string(m.Table)
+	table := &mappedTable{id: m.ID, name: name, keep: f.KeepsTable(database, name)}
+	if table.keep != f.names.safeTable(f.Rename(database), name).keep {
+		table.safeDiffers = database + "." + name
+	}
+	if !table.keep {
+		return table, nil
+	}
+	if f.Restricts(database, name) {
+		columns, err := rows.ParseTable(database, name, m.Columns)
+		if err == nil {
+			table.shape, err = f.Shape(columns)
+		}
+		if err != nil {
+			return nil, impassable("%v", err)
+		}
+	}
+	if renamed := f.Rename(database); renamed != database {
+		m.Database = []byte(renamed)
+		table.renamed = m.AppendBody(nil)
+	}
+	return table, nil
+}
+
+func (r *Rewriter) rows(e binlog.Event) error {
+	if r.skipping {
+		r.changed = true
+		return nil
+	}
+	id, flags, err := binlog.ParseRowsHead(e)
+	if err != nil {
+		return err
+	}
+	switch table := r.lookUp(id); {
+	case table == nil:
+		// A server may end a statement with an event of no table and no rows.
+		if r.changed = true; !isDummy(id) {
+			return fmt.Errorf("a rows event is for table %d, which its statement has not mapped", id)
+		}
+	case !table.keep:
+		if r.changed = true; len(r.mapped) > 1 {
+			err = r.source.Verify(e) // damage may have given it the id of another table
+		}
+	case table.shape != nil:
+		err = r.reshape(e, table.shape)
+	default:
+		r.startRows()
+		r.keep(e)
+	}
+	if err != nil || flags&binlog.StatementEnd == 0 {
+		return err
+	}
+	return r.endStatement()
+}
+
+func isDummy(id binlog.TableID) bool { return id == 1<<48-1 || id == 1<<24-1 }
+
+func (r *Rewriter) lookUp(id binlog.TableID) *mappedTable {
+	for i := len(r.mapped) - 1; i >= 0; i-- {
+		if r.mapped[i].id == id {
+			return r.mapped[i]
+		}
+	}
+	return nil
+}
+
+// startRows comes before each rows event of the output, and sends what was
+// waiting for the statement's first.
+func (r *Rewriter) startRows() {
+	if len(r.rowsQuery) > 0 {
+		if r.showsOnlyMapped() {
+			r.out.append(r.rowsQuery)
+		} else {
+			r.changed = true
+		}
+		r.rowsQuery = r.rowsQuery[:0]
+	}
+	r.releaseWaiting()
+	r.lastRows, r.hasRows, r.keptAny = r.out.size(), true, true
+}
+
+// endStatement sees to it that the last rows event sent ends the statement.
+// Without that flag a replica skips the next statement's rows, in silence.
+func (r *Rewriter) endStatement() error {
+	r.changed = r.changed || len(r.waiting)+len(r.rowsQuery) > 0
+	r.waiting, r.rowsQuery, r.mapped = r.waiting[:0], r.rowsQuery[:0], r.mapped[:0]
+	if !r.hasRows {
+		return nil
+	}
+	r.hasRows = false
+	last := r.out.event(r.lastRows)
+	if last == nil {
+		return nil // it was only measured
+	}
+	_, flags, err := binlog.ParseRowsHead(last)
+	if err != nil || flags&binlog.StatementEnd != 0 {
+		return err
+	}
+	if err := r.format.Verify(last); err != nil {
+		return err
+	}
+	last.SetRowsFlags(flags | binlog.StatementEnd)
+	r.format.Seal(last)
+	return nil
+}

@@ -1,0 +1,180 @@
+package binlog
+
+import (
+	"bytes"
+	"encoding/binary"
+	"hash/crc32"
+	"io"
+	"math/bits"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+)
+
+// AppendQuery appends a Query or Execute_load_query event. The lengths in
+// q.Fixed need not be right; without q.Fixed, the post-header is all zeros.
+func (f *Format) AppendQuery(b []byte, h Header, q Query) []byte {
+	var fixed [26]byte
+	size := max(13, copy(fixed[:], q.Fixed))
+	fixed[8] = byte(len(q.Database))
+	binary.LittleEndian.PutUint16(fixed[11:], uint16(len(q.Status)))
+	return f.AppendEvent(b, h, fixed[:size], q.Status, q.Database, []byte{0}, q.Text)
+}
+
+// statusVariables yields the bytes of each status variable, its code first.
+func (q Query) statusVariables(yield func([]byte) bool) {
+	var ignored Session
+	for c := (Cursor{Rest: q.Status}); len(c.Rest) > 0; {
+		from := c.Rest
+		if ignored.readVariable(&c); !yield(from[:len(from)-len(c.Rest)]) {
+			return
+		}
+	}
+}
+
+// HasOnlyTextStatus reports whether all of q's status variables are those that
+// every Query has, which matter to its text and to no later event.
+func (q Query) HasOnlyTextStatus() bool {
+	for variable := range q.statusVariables {
+		switch variable[0] {
+		case statusOptions, statusSQLMode, statusCatalog, statusCollations, statusUTF8MB4Collation:
+		default:
+			return false
+		}
+	}
+	return true
+}
+
+// Renamed returns q with rename applied to its default database and to the
+// databases by which a parallel applier schedules it. The text stays as it is.
+func (q Query) Renamed(rename func(database string) string) Query {
+	var status []byte
+	for variable := range q.statusVariables {
+		if variable[0] != statusDatabases || len(variable) < 2 {
+			status = append(status, variable...)
+			continue
+		}
+		status = append(status, variable[:2]...)
+		for names := variable[2:]; len(names) > 0; {
+			var name []byte
+			name, names, _ = bytes.Cut(names, []byte{0})
+			status = append(append(status, rename(string(name))...), 0)
+		}
+	}
+	q.Status, q.Database = status, []byte(rename(string(q.Database)))
+	return q
+}
+
+// AppendBody appends the body of a TABLE_MAP event.
+func (m TableMap) AppendBody(b []byte) []byte {
+	b = binary.LittleEndian.AppendUint64(b, uint64(m.ID)|uint64(m.Flags)<<48)
+	for _, name := range [][]byte{m.Database, m.Table} {
+		b = mysql.AppendLengthEncodedInteger(b, uint64(len(name)))
+		b = append(append(b, name...), 0)
+	}
+	return append(b, m.Columns...)
+}
+
+// SetRowsFlags changes a rows event; Format.Seal must follow.
+func (e Event) SetRowsFlags(flags RowsFlags) {
+	binary.LittleEndian.PutUint16(e[RowsHeadSize-2:], uint16(flags))
+}
+
+// VerifyStream is Verify for an event that is not held in memory.
+func (f *Format) VerifyStream(e *io.SectionReader) error {
+	if !f.Checksum {
+		return nil
+	}
+	end, sum := e.Size()-ChecksumSize, crc32.NewIEEE()
+	if _, err := io.Copy(sum, io.NewSectionReader(e, 0, end)); err != nil {
+		return err
+	}
+	var stored [ChecksumSize]byte
+	if _, err := e.ReadAt(stored[:], end); err != nil {
+		return err
+	}
+	if sum.Sum32() != binary.LittleEndian.Uint32(stored[:]) {
+		return ErrChecksum
+	}
+	return nil
+}
+
+// AppendGTIDWithLength appends a GTID event with another transaction length,
+// if it has one. The field never narrows, so the event keeps its size unless
+// the length has outgrown it.
+func (f *Format) AppendGTIDWithLength(b []byte, e Event, length int64) []byte {
+	if e.Kind() == KindTaggedGTID {
+		return f.appendTaggedWithLength(b, e, uint64(length))
+	}
+	const beforeTimes, timeSize, hasOriginal = 1 + 16 + 8 + 1 + 8 + 8, 7, 1 << 55
+	body := f.Body(e)
+	c := Cursor{Rest: body}
+	if c.Bytes(beforeTimes); c.Uint(timeSize)&hasOriginal != 0 {
+		c.Bytes(timeSize)
+	}
+	start := len(body) - len(c.Rest)
+	if c.Packed(); c.Short {
+		return append(b, e...)
+	}
+	var field [9]byte
+	width := putPacked(&field, uint64(length), len(body)-len(c.Rest)-start)
+	return f.AppendEvent(b, e.Header(), body[:start], field[:width], c.Rest)
+}
+
+// putPacked writes a length-encoded integer in at least minWidth bytes.
+func putPacked(field *[9]byte, v uint64, minWidth int) (width int) {
+	binary.LittleEndian.PutUint64(field[1:], v)
+	switch {
+	case v < 251 && minWidth <= 1:
+		field[0] = byte(v)
+		return 1
+	case v < 1<<16 && minWidth <= 3:
+		field[0] = 0xfc
+		return 3
+	case v < 1<<24 && minWidth <= 4:
+		field[0] = 0xfd
+		return 4
+	}
+	field[0] = 0xfe
+	return 9
+}
+
+func (f *Format) appendTaggedWithLength(b []byte, e Event, length uint64) []byte {
+	body := f.Body(e)
+	c := Cursor{Rest: body}
+	offset := func() int { return len(body) - len(c.Rest) }
+	c.Varint() // version
+	sizeStart := offset()
+	size := c.Varint()
+	sizeEnd := offset()
+	c.Varint() // last field that may not be ignored
+	for field := c.Varint(); field != taggedLength && !c.Short; field = c.Varint() {
+		switch value := c.Varint(); field {
+		case taggedUUID:
+			for range 15 {
+				c.Varint()
+			}
+		case taggedTag:
+			c.Bytes(int(value))
+		}
+	}
+	start := offset()
+	if c.Varint(); c.Short {
+		return append(b, e...)
+	}
+	newLength := appendVarint(nil, length, offset()-start)
+	size += uint64(len(newLength) - (offset() - start))
+	newSize := appendVarint(nil, size, sizeEnd-sizeStart)
+	if wider := len(newSize) - (sizeEnd - sizeStart); wider > 0 { // the size counts itself
+		newSize = appendVarint(nil, size+uint64(wider), len(newSize))
+	}
+	return f.AppendEvent(b, e.Header(), body[:sizeStart], newSize, body[sizeEnd:start], newLength, c.Rest)
+}
+
+// appendVarint writes what Cursor.Varint reads, in at least minWidth bytes.
+func appendVarint(b []byte, v uint64, minWidth int) []byte {
+	width := max(minWidth, (bits.Len64(v)+6)/7, 1)
+	if width > 8 {
+		return binary.LittleEndian.AppendUint64(append(b, 0xFF), v)
+	}
+	return binary.LittleEndian.AppendUint64(b, v<<width|(1<<(width-1)-1))[:len(b)+width]
+}
