@@ -31,8 +31,24 @@ type Upstream struct {
 	Cert      string   `toml:"cert"`
 	Key       string   `toml:"key"`
 	// Start is StartEarliest, StartLatest or the name of a binlog file.
-	Start    string `toml:"start"`
-	SemiSync bool   `toml:"semi_sync"`
+	Start       string      `toml:"start"`
+	SemiSync    bool        `toml:"semi_sync"`
+	Compression Compression `toml:"compression"`
+}
+
+// Compression is an algorithm of MySQL's compressed protocol.
+type Compression string
+
+// The algorithms, as MySQL names them.
+const (
+	Uncompressed Compression = "uncompressed"
+	Zlib         Compression = "zlib"
+	Zstd         Compression = "zstd"
+)
+
+// UnmarshalText accepts one of the algorithms.
+func (c *Compression) UnmarshalText(text []byte) error {
+	return parseChoice(c, text, Uncompressed, Zlib, Zstd)
 }
 
 // The values of Upstream.Start that are not file names.
@@ -85,7 +101,7 @@ type User struct {
 func defaults() *Config {
 	return &Config{
 		DataDir:  "data",
-		Upstream: Upstream{TLS: TLSPreferred, Start: StartEarliest},
+		Upstream: Upstream{TLS: TLSPreferred, Start: StartEarliest, Compression: Uncompressed},
 		Log:      Log{Retention: Duration(30 * day), SyncInterval: Duration(time.Second)},
 		Server:   Server{Listen: "127.0.0.1:3307"},
 		HTTP:     HTTP{Listen: "127.0.0.1:9307"},

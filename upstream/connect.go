@@ -176,6 +176,7 @@ func (c *Conn) Quit() {
 func (c *Conn) Query(statement string) (rows [][]string, err error) {
 	defer recoverProtocol(&err)
 	_ = c.socket.SetDeadline(time.Now().Add(silenceTimeout)) // a closed socket fails the query
+	defer func() { _ = c.socket.SetDeadline(time.Time{}) }()
 	result, err := c.Execute(statement)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", statement, err)
@@ -192,7 +193,7 @@ func (c *Conn) Query(statement string) (rows [][]string, err error) {
 			rows = append(rows, row)
 		}
 	}
-	return rows, c.socket.SetDeadline(time.Time{})
+	return rows, nil
 }
 
 // row runs a statement that yields a row of at least n columns.

@@ -54,7 +54,7 @@ type stream struct {
 
 // dump opens a connection of its own to the server, and reads the opening Rotate.
 func (s *server) dump(ctx context.Context, req request) (*stream, error) {
-	conn, err := Connect(ctx, s.cfg, s.address, s.cfg.Account)
+	conn, err := Connect(ctx, s.cfg, s.address, s.cfg.Account, s.compressed)
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +87,7 @@ func (st *stream) open(req request) error {
 		return err
 	}
 
-	// Every reply has been read, so the library's buffer is empty and the socket is ours.
-	st.packets = wire.NewConn(st.conn.Conn.Conn.Conn)
+	st.packets = st.conn.Packets()
 	st.packets.ReadTimeout, st.packets.WriteTimeout = silenceTimeout, silenceTimeout
 	st.packets.SetReadSize(readSize)
 	if req.replica != nil {
@@ -96,7 +95,7 @@ func (st *stream) open(req request) error {
 			return fmt.Errorf("registering as a replica: %w", err)
 		}
 	}
-	if err := st.command(req.encode()); err != nil {
+	if err := st.packets.Command(req.encode()); err != nil {
 		return err
 	}
 	e, _, err := st.next()
@@ -110,15 +109,10 @@ func (st *stream) open(req request) error {
 	return err
 }
 
-func (st *stream) command(payload []byte) error {
-	st.packets.SetSequence(0)
-	return errors.Join(st.packets.WritePacket(payload), st.packets.Flush())
-}
-
 func (st *stream) register(id binlog.ServerID) error {
 	// Host, user, password, port, rank and source id stay empty, as a replica's do by default.
 	packet := binary.LittleEndian.AppendUint32([]byte{mysql.COM_REGISTER_SLAVE}, uint32(id))
-	if err := st.command(append(packet, make([]byte, 3+2+4+4)...)); err != nil {
+	if err := st.packets.Command(append(packet, make([]byte, 3+2+4+4)...)); err != nil {
 		return err
 	}
 	reply, err := st.packets.ReadPacket(maxGreeting)

@@ -28,6 +28,7 @@ type Conn struct {
 
 	socket   net.Conn
 	sequence uint8
+	frames   *frames // the top layer of socket, if the protocol is compressed
 
 	readSize int
 	in       []byte // received; in[taken:] is unread
@@ -43,7 +44,7 @@ func NewConn(socket net.Conn) *Conn { return &Conn{socket: socket, readSize: def
 // SetReadSize sets how much one read may take from the socket.
 func (c *Conn) SetReadSize(n int) { c.readSize = n }
 
-// Socket returns the TCP or TLS connection underneath.
+// Socket returns the connection underneath: TCP, with any TLS and compression.
 func (c *Conn) Socket() net.Conn { return c.socket }
 
 // Close closes the socket, which ends any read or write.
@@ -53,7 +54,20 @@ func (c *Conn) Close() error { return c.socket.Close() }
 func (c *Conn) Sequence() uint8 { return c.sequence }
 
 // SetSequence sets the number of the next packet. Each command starts at 0.
-func (c *Conn) SetSequence(n uint8) { c.sequence = n }
+func (c *Conn) SetSequence(n uint8) {
+	if c.sequence = n; c.frames != nil {
+		c.frames.sequence = n
+	}
+}
+
+// Command sends the first packet of an exchange.
+func (c *Conn) Command(payload []byte) error {
+	c.SetSequence(0)
+	if err := c.WritePacket(payload); err != nil {
+		return err
+	}
+	return c.Flush()
+}
 
 // Upgrade puts a layer such as TLS under the packets. Bytes that have arrived
 // but were not read yet go to that layer.
@@ -80,9 +94,13 @@ func (u *unread) Read(b []byte) (int, error) { return u.all.Read(b) }
 // AwaitHangUp discards what the peer sends until it leaves, or until a read
 // deadline passes. Replicas send nothing that matters during a dump.
 func (c *Conn) AwaitHangUp() error {
+	socket := c.socket
+	if c.frames != nil {
+		socket = c.frames.Conn // a frame that was read would renumber those being sent
+	}
 	var discard [64]byte
 	for {
-		if _, err := c.socket.Read(discard[:]); err != nil {
+		if _, err := socket.Read(discard[:]); err != nil {
 			return err
 		}
 	}

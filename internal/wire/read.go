@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
 )
 
 // Faults in what the peer sent.
@@ -47,7 +49,8 @@ func (c *Conn) ReadPart(limit int) ([]byte, error) {
 	}
 	header := binary.LittleEndian.Uint32(c.in[c.taken:])
 	size, sequence := int(header&MaxPart), uint8(header>>24)
-	if sequence != c.sequence {
+	// Inside frames, MySQL numbers packets by the frame and checks none.
+	if sequence != c.sequence && c.frames == nil {
 		return nil, fmt.Errorf("%w: got number %d, expected %d", ErrOutOfOrder, sequence, c.sequence)
 	}
 	c.sequence++
@@ -62,6 +65,11 @@ func (c *Conn) ReadPart(limit int) ([]byte, error) {
 	start := c.taken + HeaderSize
 	c.taken = start + size
 	return c.in[start:c.taken:c.taken], nil
+}
+
+// IsEOF tells an EOF packet from a row, which may begin with the same byte but is longer.
+func IsEOF(payload []byte) bool {
+	return len(payload) > 0 && len(payload) < 9 && payload[0] == mysql.EOF_HEADER
 }
 
 // Ready reports whether the next ReadPart will return without waiting.

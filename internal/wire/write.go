@@ -49,27 +49,42 @@ func (c *Conn) WritePacket(pieces ...[]byte) error {
 func (c *Conn) WritePacketFrom(r io.Reader, size int) error {
 	for {
 		part := min(size, MaxPart)
-		room, err := c.Room(HeaderSize)
-		if err != nil {
+		if err := c.writePartFrom(r, part); err != nil {
 			return err
-		}
-		PutHeader(room, part, c.sequence)
-		c.Filled(HeaderSize, c.sequence+1)
-		for left := part; left > 0; {
-			if room, err = c.Room(1); err != nil {
-				return err
-			}
-			n, err := io.ReadFull(r, room[:min(left, len(room))])
-			if err != nil {
-				return err
-			}
-			c.Filled(n, c.sequence)
-			left -= n
 		}
 		if size -= part; part < MaxPart {
 			return nil
 		}
 	}
+}
+
+// WritePart buffers what ReadPart returned on another connection.
+func (c *Conn) WritePart(part []byte) error {
+	if len(part) < MaxPart {
+		return c.WritePacket(part)
+	}
+	return c.writePartFrom(bytes.NewReader(part), MaxPart)
+}
+
+func (c *Conn) writePartFrom(r io.Reader, size int) error {
+	room, err := c.Room(HeaderSize)
+	if err != nil {
+		return err
+	}
+	PutHeader(room, size, c.sequence)
+	c.Filled(HeaderSize, c.sequence+1)
+	for left := size; left > 0; {
+		if room, err = c.Room(1); err != nil {
+			return err
+		}
+		n, err := io.ReadFull(r, room[:min(left, len(room))])
+		if err != nil {
+			return err
+		}
+		c.Filled(n, c.sequence)
+		left -= n
+	}
+	return nil
 }
 
 // Room returns the free end of the write buffer, for a caller that frames
@@ -113,18 +128,29 @@ func (c *Conn) Flush() error {
 func (c *Conn) WriteAside(payload []byte) error {
 	packet := append(make([]byte, HeaderSize, HeaderSize+len(payload)), payload...)
 	PutHeader(packet, len(payload), 0)
-	return c.send(packet)
+	if c.frames == nil {
+		return c.send(packet)
+	}
+	if err := c.armWrite(); err != nil {
+		return err
+	}
+	return c.frames.writeFrame(packet, 0)
 }
 
 func (c *Conn) send(b []byte) error {
 	if len(b) == 0 {
 		return nil
 	}
-	if c.WriteTimeout > 0 {
-		if err := c.socket.SetWriteDeadline(time.Now().Add(c.WriteTimeout)); err != nil {
-			return err
-		}
+	if err := c.armWrite(); err != nil {
+		return err
 	}
 	_, err := c.socket.Write(b)
 	return err
+}
+
+func (c *Conn) armWrite() error {
+	if c.WriteTimeout == 0 {
+		return nil
+	}
+	return c.socket.SetWriteDeadline(time.Now().Add(c.WriteTimeout))
 }
