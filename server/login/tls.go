@@ -1,0 +1,79 @@
+package login
+
+import (
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/mysql-relay/relay/conf"
+)
+
+// The self-signed pair, in the data folder. Clients may take the certificate as their CA.
+const (
+	certFile = "server-cert.pem"
+	keyFile  = "server-key.pem"
+)
+
+// TLSConfig loads the configured certificate, or else the self-signed one in
+// dataDir, which it makes the first time.
+func TLSConfig(settings conf.Server, dataDir string) (*tls.Config, error) {
+	cert, key := settings.Cert, settings.Key
+	if cert == "" {
+		cert, key = filepath.Join(dataDir, certFile), filepath.Join(dataDir, keyFile)
+		if _, err := os.Stat(cert); errors.Is(err, fs.ErrNotExist) {
+			if err := selfSign(cert, key); err != nil {
+				return nil, fmt.Errorf("make a self-signed certificate: %w", err)
+			}
+		}
+	}
+	pair, err := tls.LoadX509KeyPair(cert, key)
+	if err != nil {
+		return nil, fmt.Errorf("load the certificate %s and its key %s: %w", cert, key, err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
+}
+
+// selfSign writes the certificate last, so that a crash leaves none without its key.
+func selfSign(certPath, keyPath string) error {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return err
+	}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: "MySQL relay, self-signed"},
+		NotBefore:   time.Now().AddDate(0, 0, -1),
+		NotAfter:    time.Now().AddDate(20, 0, 0),
+		DNSNames:    []string{"localhost"},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
+	if err != nil {
+		return err
+	}
+	if err := writePEM(keyPath, "RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key)); err != nil {
+		return err
+	}
+	return writePEM(certPath, "CERTIFICATE", cert)
+}
+
+func writePEM(path, kind string, der []byte) error {
+	return renameio.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+}
+
+func describe(state tls.ConnectionState) (version, cipher string) {
+	return strings.Replace(tls.VersionName(state.Version), " ", "v", 1), tls.CipherSuiteName(state.CipherSuite)
+}

@@ -1,0 +1,195 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/mysql-relay/relay/server/proxy"
+	"github.com/mysql-relay/relay/server/query"
+	"github.com/mysql-relay/relay/server/result"
+)
+
+// maxPendingSize bounds the SET statements that wait for a link to the primary.
+const maxPendingSize = 4 << 20
+
+// primarySession is the other half of a session whose user has a proxy account.
+// It connects only when a statement needs the primary, so that a dump costs the
+// primary nothing and works while it is down. A nil one stands for no account.
+type primarySession struct {
+	link *proxy.Link
+	// pending holds the SET and USE statements that the relay answered before
+	// there was a link. The primary gets them first.
+	pending     []string
+	pendingSize int
+	// ranLast says whose warnings SHOW WARNINGS means.
+	ranLast bool
+}
+
+func (s *session) startProxy() {
+	// A replica has no use for the primary, and must go on without it.
+	if s.account.rights.proxy == nil || s.client.IsReplica {
+		return
+	}
+	s.primary = &primarySession{}
+	if s.sql.Database != "" {
+		s.primary.pending = []string{useStatement(s.sql.Database)}
+	}
+}
+
+func (p *primarySession) isOpen() bool { return p != nil && p.link != nil }
+
+func (p *primarySession) close() {
+	if p.isOpen() {
+		p.link.Quit()
+		*p = primarySession{}
+	}
+}
+
+func (p *primarySession) newStatement() {
+	if p != nil {
+		p.ranLast = false
+	}
+}
+
+// remember keeps a statement that changed the session, for a link yet to come.
+func (p *primarySession) remember(text string, outcome query.Outcome) error {
+	if p == nil || p.isOpen() || outcome.Changes == query.Nothing || outcome.Reads&query.Own != 0 {
+		return nil
+	}
+	if p.pendingSize += len(text); p.pendingSize > maxPendingSize {
+		return result.Errorf(mysql.ER_OUT_OF_RESOURCES, "The relay cannot keep more SET statements while the primary is out of reach")
+	}
+	p.pending = append(p.pending, text)
+	return nil
+}
+
+func (s *session) needsProxy() error {
+	return result.Errorf(mysql.ER_NOT_SUPPORTED_YET,
+		`This statement needs the primary, and user '%s' has no proxy account. In the relay's configuration, add proxy = { user = "...", password = "..." } under [users.%[1]s]`,
+		s.account.name)
+}
+
+// belongsToPrimary decides for the statements that are not evaluated.
+func (s *session) belongsToPrimary(statement query.Statement) bool {
+	switch statement.(type) {
+	// A snapshot takes its coordinate under a lock on the primary, where the
+	// relay's own could be behind.
+	case query.ShowLogStatus, query.Other, query.Prepare:
+		return s.primary != nil
+	}
+	return false
+}
+
+// primaryEvaluates decides for a statement that the relay has tried, with the given outcome and error.
+func (s *session) primaryEvaluates(ctx context.Context, c call, statement query.Evaluable, outcome query.Outcome, err error) bool {
+	switch {
+	case s.primary == nil, c.binary && outcome.Changes == query.Nothing:
+		return false
+	case statement.IsDiagnostic():
+		return s.primary.ranLast
+	case errors.Is(err, query.ErrNeedsPrimary), outcome.Reads&query.Coordinate != 0, outcome.Changes == query.Transaction:
+		return true
+	case outcome.Reads&query.Own != 0, errors.Is(err, errNoPrimaryYet):
+		return false
+	case err != nil, s.primary.isOpen():
+		return true
+	}
+	// The primary is the better judge of a setting, if it is there to ask.
+	asks := outcome.Changes == query.Settings || s.primary.pendingSize+len(c.text) > maxPendingSize
+	return asks && s.server.upstream.Following() && s.connect(ctx) == nil
+}
+
+// checkPrepareSource keeps PREPARE from carrying the relay's own statements, such as KILL, to the primary.
+func (s *session) checkPrepareSource(ctx context.Context, prepare query.Prepare) error {
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	var rows [][]string
+	err := s.useLink(ctx, func() (err error) {
+		rows, err = s.primary.link.Query("SELECT " + prepare.Source)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if len(rows) == 1 {
+		inner, err := query.Parse(rows[0][0])
+		if _, evaluable := inner.(query.Evaluable); err != nil || evaluable || s.belongsToPrimary(inner) {
+			return err
+		}
+	}
+	return result.Errorf(mysql.ER_UNSUPPORTED_PS, "This statement acts on the relay, so it cannot be prepared on the primary")
+}
+
+// ping also keeps an open link from timing out, and reports its loss.
+func (s *session) ping(ctx context.Context, packet []byte) error {
+	if s.primary.isOpen() {
+		return s.forward(ctx, packet, false)
+	}
+	return s.reply().OK()
+}
+
+func (s *session) forwardCall(ctx context.Context, c call) error {
+	return s.forward(ctx, append([]byte{mysql.COM_QUERY}, c.text...), c.more)
+}
+
+// forward has the primary answer a command.
+func (s *session) forward(ctx context.Context, command []byte, more bool) error {
+	if err := s.connect(ctx); err != nil {
+		return err
+	}
+	s.primary.ranLast = true
+	return s.useLink(ctx, func() error { return s.primary.link.Forward(command, more) })
+}
+
+// useLink runs an exchange with the primary. If the link breaks, its locks and
+// its transaction are gone, and the client must know: the session ends too.
+func (s *session) useLink(ctx context.Context, exchange func() error) error {
+	stop := context.AfterFunc(ctx, s.primary.link.Close)
+	err := exchange()
+	_, refused := errors.AsType[*mysql.MyError](err)
+	if stop() && (err == nil || refused || errors.Is(err, proxy.ErrRefused)) {
+		return err
+	}
+	s.closing = true
+	switch {
+	case err == nil || errors.Is(err, proxy.ErrRefused):
+		return err // the reply was complete
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	}
+	return result.Errorf(mysql.ER_SERVER_SHUTDOWN, "The relay lost its connection to the primary: %v", err)
+}
+
+// connect opens the link, unless it is open.
+func (s *session) connect(ctx context.Context) error {
+	p := s.primary
+	switch {
+	case p == nil:
+		return s.needsProxy()
+	case p.isOpen():
+		return nil
+	}
+	conn, err := s.server.dialPrimary(ctx, *s.account.rights.proxy, proxy.Capabilities(s.client.Capabilities)...)
+	if err != nil {
+		return result.Errorf(mysql.ER_CONNECT_TO_FOREIGN_DATA_SOURCE, "The relay cannot log in to the primary with the proxy account of '%s': %v", s.account.name, err)
+	}
+	p.link = proxy.NewLink(conn, s.conn, s.reply().Status)
+	err = s.useLink(ctx, func() error {
+		// As at a login, a collation that the primary lacks leaves its default.
+		_, _ = p.link.Query(fmt.Sprintf("SET character_set_client = %d, character_set_results = %[1]d, collation_connection = %[1]d", s.client.Collation))
+		for _, text := range p.pending {
+			if _, err := p.link.Query(text); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if p.pending = nil; err != nil {
+		s.closing = true // the client was told that these had worked
+	}
+	return err
+}

@@ -1,0 +1,107 @@
+package query
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"github.com/pingcap/tidb/pkg/parser"
+	"github.com/pingcap/tidb/pkg/parser/ast"
+	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's only implementation of literals outside TiDB
+
+	"github.com/mysql-relay/relay/internal/sqltext"
+	"github.com/mysql-relay/relay/server/result"
+)
+
+// maxTokens bounds the depth and size of what the TiDB parser is given. The
+// longest statement of a known client has about a hundred.
+const maxTokens = 4096
+
+// Parse reads one statement. It fails only for an empty one, or for a
+// replication statement with a mistake in it.
+func Parse(text string) (Statement, error) {
+	r := reader{Lexer: lexer(text)}
+	if strings.Trim(text, "; \t\r\n") == "" {
+		return nil, mysql.NewDefaultError(mysql.ER_EMPTY_QUERY)
+	}
+	statement := r.replicationStatement()
+	if statement == nil {
+		return parseGeneral(text), nil
+	}
+	if r.SkipAll(";"); r.Peek().Kind != sqltext.EndOfText {
+		r.expected("the end of the statement")
+	}
+	if r.Err != nil {
+		return nil, syntaxError(r.Err)
+	}
+	return statement, nil
+}
+
+// Cut splits off the first of several statements; rest is empty after the last.
+func Cut(text string) (first, rest string) {
+	l := lexer(text)
+	// A routine's body holds semicolons of its own, so it is never split.
+	if l.AcceptAny("CREATE", "ALTER") || l.SkipTo(";") == "" {
+		return text, ""
+	}
+	first, rest = text[:l.Pos-1], text[l.Pos:]
+	if l.SkipAll(";"); l.Next().Kind == sqltext.EndOfText && l.Err == nil {
+		rest = ""
+	}
+	return first, rest
+}
+
+// MayHoldSecret reports whether text is unfit for others to see.
+func MayHoldSecret(text string) bool {
+	upper := strings.ToUpper(text)
+	return strings.Contains(upper, "PASSWORD") || strings.Contains(upper, "IDENTIFIED")
+}
+
+func lexer(text string) sqltext.Lexer { return sqltext.Lexer{Text: text, Charset: "utf8mb4"} }
+
+func parseGeneral(text string) Statement {
+	statement := Evaluable{}
+	l := lexer(text)
+	for count, t := 0, l.Next(); t.Kind != sqltext.EndOfText; count, t = count+1, l.Next() {
+		if count == maxTokens {
+			return Other{}
+		}
+		if t.Key == "?" {
+			statement.markers = append(statement.markers, t.Start)
+		}
+	}
+	nodes, err := parseTiDB(text)
+	switch {
+	case err != nil:
+		return Other{SyntaxError: err}
+	case len(nodes) > 1:
+		return Other{SyntaxError: fmt.Errorf("%d statements, though the client did not ask for several at once", len(nodes))}
+	case len(nodes) == 1: // comments alone leave node nil
+		statement.node = nodes[0]
+	}
+	return statement
+}
+
+var parsers = sync.Pool{New: func() any { return parser.New() }}
+
+func parseTiDB(text string) (nodes []ast.StmtNode, err error) {
+	// The parser panics on some literals, such as a number of 90 digits.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("cannot read the statement: %v", cause)
+		}
+	}()
+	p, _ := parsers.Get().(*parser.Parser)
+	nodes, _, err = p.ParseSQL(text)
+	nodes = append([]ast.StmtNode(nil), nodes...) // the parser reuses its slice
+	parsers.Put(p)
+	return nodes, err
+}
+
+func syntaxError(cause error) error {
+	if known := result.AsMySQL(cause); known.Code != mysql.ER_UNKNOWN_ERROR {
+		return known
+	}
+	return result.Errorf(mysql.ER_PARSE_ERROR, "You have an error in your SQL syntax: %.300v", cause)
+}

@@ -1,0 +1,119 @@
+// Package query parses the SQL that clients send to the relay, and evaluates
+// the part that needs only variables: SELECT without tables, SET, and SHOW
+// VARIABLES, STATUS and WARNINGS. The TiDB parser reads those. Replication
+// statements, which it lacks, are read here and come back as types of their
+// own for the server to carry out.
+package query
+
+import (
+	"github.com/pingcap/tidb/pkg/parser/ast"
+)
+
+// Statement is one of the types in this file.
+type Statement interface{ statement() }
+
+type is struct{}
+
+func (is) statement() {}
+
+// Evaluable is a statement for Session.Run, which may still find that it needs the primary.
+type Evaluable struct {
+	is
+	node ast.StmtNode
+	// markers holds the offset of each ? in the text.
+	markers []int
+}
+
+// Other is a statement that only the primary can judge.
+type Other struct {
+	is
+	// SyntaxError is set if the text is no SQL that the relay's parser knows.
+	SyntaxError error
+}
+
+// Prepare is PREPARE name FROM source.
+type Prepare struct {
+	is
+	// Source is a string literal or a user variable, as typed.
+	Source string
+}
+
+// Refused is a statement that acts on the server it is sent to, which the relay
+// does not carry out and must not pass on.
+type Refused struct {
+	is
+	What string
+}
+
+// ShowLogs is SHOW BINARY LOGS.
+type ShowLogs struct{ is }
+
+// ShowLogStatus is SHOW BINARY LOG STATUS.
+type ShowLogStatus struct{ is }
+
+// ShowEvents is SHOW BINLOG EVENTS or SHOW RELAYLOG EVENTS.
+type ShowEvents struct {
+	is
+	File              string // empty for the oldest
+	From, Skip, Limit uint64
+}
+
+// ShowReplicas is SHOW REPLICAS, or with Legacy SHOW SLAVE HOSTS.
+type ShowReplicas struct {
+	is
+	Legacy bool
+}
+
+// ShowReplicaStatus is SHOW REPLICA STATUS, or with Legacy SHOW SLAVE STATUS.
+type ShowReplicaStatus struct {
+	is
+	Legacy bool
+}
+
+// ShowProcesses is SHOW [FULL] PROCESSLIST.
+type ShowProcesses struct {
+	is
+	Full bool
+}
+
+// Kill is KILL [CONNECTION | QUERY] id.
+type Kill struct {
+	is
+	ID        Expression
+	QueryOnly bool
+}
+
+// PurgeTo is PURGE BINARY LOGS TO file.
+type PurgeTo struct {
+	is
+	File string
+}
+
+// PurgeBefore is PURGE BINARY LOGS BEFORE time.
+type PurgeBefore struct {
+	is
+	Time Expression
+}
+
+// SetReplica is START REPLICA or STOP REPLICA.
+type SetReplica struct {
+	is
+	Running bool
+	// ApplierOnly is set when only SQL_THREAD is named. The relay has none.
+	ApplierOnly bool
+}
+
+// ResetReplica is RESET REPLICA ALL.
+type ResetReplica struct{ is }
+
+// ChangeSource is CHANGE REPLICATION SOURCE TO or CHANGE MASTER TO.
+type ChangeSource struct {
+	is
+	Options []Option
+}
+
+// Option is one clause of ChangeSource, with MASTER in its name spelled SOURCE.
+type Option struct{ Name, Value string }
+
+// Expression is an argument of a statement, for Session.Value.
+type Expression struct{ node ast.ExprNode }

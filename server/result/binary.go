@@ -1,0 +1,167 @@
+package result
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+)
+
+// appendBinaryRow encodes a row for a prepared statement. The relay made each
+// value's text itself, so none fails to parse.
+func appendBinaryRow(b []byte, columns []Column, row Row) []byte {
+	const reservedBits = 2
+	nulls := len(b) + 1
+	b = append(b, make([]byte, 1+(len(row)+reservedBits+7)/8)...)
+	for i, value := range row {
+		if value.IsNull() {
+			b[nulls+(i+reservedBits)/8] |= 1 << ((i + reservedBits) % 8)
+			continue
+		}
+		switch columns[i].Type {
+		case Int, Uint:
+			b = binary.LittleEndian.AppendUint64(b, integerBits(value.Text))
+		case Int32, Uint32:
+			b = binary.LittleEndian.AppendUint32(b, uint32(integerBits(value.Text)))
+		case Double:
+			f, _ := strconv.ParseFloat(value.Text, 64)
+			b = binary.LittleEndian.AppendUint64(b, math.Float64bits(f))
+		case Datetime:
+			t, _ := time.Parse(time.DateTime, value.Text)
+			b = binary.LittleEndian.AppendUint16(append(b, 7), uint16(t.Year()))
+			b = append(b, byte(t.Month()), byte(t.Day()), byte(t.Hour()), byte(t.Minute()), byte(t.Second()))
+		case Time:
+			b = appendBinaryTime(b, value.Text)
+		default:
+			b = appendString(b, value.Text)
+		}
+	}
+	return b
+}
+
+func integerBits(text string) uint64 {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return uint64(n)
+	}
+	n, _ := strconv.ParseUint(text, 10, 64)
+	return n
+}
+
+func appendBinaryTime(b []byte, text string) []byte {
+	d, _ := ParseTime(text)
+	var negative byte
+	if d < 0 {
+		negative, d = 1, -d
+	}
+	seconds := int64(d / time.Second)
+	b = binary.LittleEndian.AppendUint32(append(b, 8, negative), uint32(seconds/86400))
+	return append(b, byte(seconds/3600%24), byte(seconds/60%60), byte(seconds%60))
+}
+
+// Duration returns d as a TIME.
+func Duration(d time.Duration) Value {
+	sign, seconds := "", int64(d/time.Second)
+	if seconds < 0 {
+		sign, seconds = "-", -seconds
+	}
+	return Value{Time, fmt.Sprintf("%s%02d:%02d:%02d", sign, seconds/3600, seconds/60%60, seconds%60)}
+}
+
+// ParseTime reads a TIME such as "-08:00:00", or a zone offset such as "+05:30".
+func ParseTime(text string) (time.Duration, bool) {
+	parts := strings.Split(text, ":")
+	if len(parts) == 2 {
+		parts = append(parts, "0")
+	}
+	if len(parts) != 3 {
+		return 0, false
+	}
+	d, err := time.ParseDuration(parts[0] + "h" + parts[1] + "m" + parts[2] + "s")
+	return d, err == nil
+}
+
+// Parameters decodes the values that a client binds to one prepared statement.
+type Parameters struct {
+	Count int
+	// Spoiled is set when a value was sent in pieces, which the relay does not keep.
+	Spoiled bool
+	// types has two bytes a parameter. A client sends them only when they change.
+	types []byte
+}
+
+var errParameters = mysql.NewDefaultError(mysql.ER_WRONG_ARGUMENTS, "mysqld_stmt_execute")
+
+// Decode reads the part of COM_STMT_EXECUTE that follows the iteration count.
+func (p *Parameters) Decode(b []byte) ([]Value, error) {
+	if p.Count == 0 {
+		return nil, nil
+	}
+	size := (p.Count + 7) / 8
+	if len(b) <= size || p.Spoiled {
+		p.Spoiled = false
+		return nil, errParameters
+	}
+	nulls, hasTypes, b := b[:size], b[size] == 1, b[size+1:]
+	if hasTypes && len(b) >= 2*p.Count {
+		p.types, b = append(p.types[:0], b[:2*p.Count]...), b[2*p.Count:]
+	} else if hasTypes || p.types == nil {
+		return nil, errParameters
+	}
+	values := make([]Value, p.Count)
+	for i := range values {
+		if nulls[i/8]&(1<<(i%8)) != 0 {
+			continue
+		}
+		value, n := decodeParameter(b, p.types[2*i], p.types[2*i+1]&mysql.PARAM_UNSIGNED != 0)
+		if n == 0 {
+			return nil, errParameters
+		}
+		values[i], b = value, b[n:]
+	}
+	return values, nil
+}
+
+var fixedSizes = map[byte]int{
+	mysql.MYSQL_TYPE_TINY: 1, mysql.MYSQL_TYPE_SHORT: 2, mysql.MYSQL_TYPE_YEAR: 2, mysql.MYSQL_TYPE_INT24: 4,
+	mysql.MYSQL_TYPE_LONG: 4, mysql.MYSQL_TYPE_FLOAT: 4, mysql.MYSQL_TYPE_LONGLONG: 8, mysql.MYSQL_TYPE_DOUBLE: 8,
+}
+
+// decodeParameter returns the value at the start of b and its size, which is 0 if it is malformed.
+func decodeParameter(b []byte, code byte, unsigned bool) (Value, int) {
+	if size := fixedSizes[code]; size > len(b) {
+		return Value{}, 0
+	} else if size > 0 {
+		return decodeNumber(mysql.FixedLengthInt(b[:size]), size, code, unsigned), size
+	}
+	text, _, n, err := mysql.LengthEncodedString(b)
+	if err != nil {
+		return Value{}, 0
+	}
+	switch code {
+	case mysql.MYSQL_TYPE_DATE, mysql.MYSQL_TYPE_DATETIME, mysql.MYSQL_TYPE_TIMESTAMP:
+		text, err = mysql.FormatBinaryDateTime(len(text), text)
+	case mysql.MYSQL_TYPE_TIME:
+		text, err = mysql.FormatBinaryTime(len(text), text)
+	}
+	if err != nil {
+		return Value{}, 0
+	}
+	return String(string(text)), n
+}
+
+func decodeNumber(bits uint64, size int, code byte, unsigned bool) Value {
+	switch {
+	case code == mysql.MYSQL_TYPE_FLOAT:
+		return Float(float64(math.Float32frombits(uint32(bits))))
+	case code == mysql.MYSQL_TYPE_DOUBLE:
+		return Float(math.Float64frombits(bits))
+	case unsigned:
+		return Unsigned(bits)
+	}
+	shift := 64 - 8*size
+	return Signed(int64(bits<<shift) >> shift)
+}

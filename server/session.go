@@ -1,0 +1,227 @@
+package server
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+	"go.uber.org/zap"
+
+	"github.com/mysql-relay/relay/internal/wire"
+	"github.com/mysql-relay/relay/server/proxy"
+	"github.com/mysql-relay/relay/server/query"
+	"github.com/mysql-relay/relay/server/result"
+)
+
+// MySQL's defaults for wait_timeout and net_write_timeout.
+const (
+	defaultIdleTimeout  = 8 * time.Hour
+	defaultWriteTimeout = time.Minute
+)
+
+// farewellTime is how long a dump that was ended has to tell its reader why.
+const farewellTime = 2 * time.Second
+
+// session is one client's connection. Other goroutines use only end, socket
+// and, under mu, process.
+type session struct {
+	server *Server
+	id     uint32
+	socket net.Conn // under any TLS, so that closing it never waits
+	conn   *wire.Conn
+	ctx    context.Context
+	end    context.CancelCauseFunc
+
+	sql             query.Session
+	multiStatements bool
+	prepared        preparedStatements
+	primary         *primarySession // nil unless the user has a proxy account
+	closing         bool            // after the current reply
+
+	mu sync.Mutex
+	// The session's own goroutine is the only writer, and reads without mu.
+	process
+}
+
+func newSession(ctx context.Context, server *Server, id uint32, socket net.Conn) *session {
+	s := &session{server: server, id: id, socket: socket, conn: wire.NewConn(socket)}
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	s.sql = query.Session{ID: id, Globals: globals{s}}
+	s.enter(commandConnect, "")
+	return s
+}
+
+func (s *session) run() {
+	defer func() {
+		// Clients' text reaches a large third-party parser. A fault there costs one connection.
+		if cause := recover(); cause != nil {
+			s.logger().Error("a session panicked", zap.Any("cause", cause), zap.Stack("stack"))
+		}
+		s.primary.close()
+		s.server.forget(s)
+		s.end(nil)
+		_ = s.socket.Close()
+	}()
+	defer context.AfterFunc(s.ctx, s.interrupt)()
+	if s.logIn() != nil {
+		return
+	}
+	for !s.closing && s.ctx.Err() == nil {
+		if err := s.serveCommand(); err != nil {
+			s.logger().Debug("a client left", zap.Error(err))
+			return
+		}
+	}
+}
+
+// interrupt ends whatever read or write the session is waiting in.
+func (s *session) interrupt() {
+	if _, explained := errors.AsType[*mysql.MyError](context.Cause(s.ctx)); explained {
+		time.AfterFunc(farewellTime, func() { _ = s.socket.Close() })
+	} else {
+		_ = s.socket.Close()
+	}
+}
+
+func (s *session) logger() *zap.Logger {
+	logger := s.server.logger.With(zap.Uint32("connection", s.id), zap.Stringer("client", s.socket.RemoteAddr()))
+	if account := s.snapshot().account; account != nil {
+		return logger.With(zap.String("user", account.name))
+	}
+	return logger
+}
+
+// serveCommand reads one command and answers it. An error ends the session.
+func (s *session) serveCommand() error {
+	s.conn.ReadTimeout = s.timeout("wait_timeout", defaultIdleTimeout)
+	s.conn.WriteTimeout = s.timeout("net_write_timeout", defaultWriteTimeout)
+	s.conn.SetSequence(0)
+	packet, err := s.conn.ReadPacket(s.server.limits.CommandSize)
+	if err != nil {
+		s.explainReadError(err)
+		return err
+	}
+
+	ctx, cancel := context.WithCancelCause(s.ctx)
+	defer cancel(nil)
+	s.update(func(p *process) { p.cancelCommand = cancel })
+	if err := s.dispatch(ctx, packet); err != nil && !errors.Is(err, proxy.ErrRefused) {
+		s.sql.LastError = result.AsMySQL(err)
+		if err := s.reply().Error(s.sql.LastError); err != nil {
+			return err
+		}
+	}
+	s.update(func(p *process) {
+		p.database, p.cancelCommand = s.sql.Database, nil
+		p.enter(commandSleep, "")
+	})
+	return s.conn.Flush()
+}
+
+func (s *session) explainReadError(cause error) {
+	var failure *mysql.MyError
+	switch {
+	case errors.Is(cause, wire.ErrTooLarge):
+		failure = result.Errorf(mysql.ER_NET_PACKET_TOO_LARGE, "Got a packet bigger than the relay's limit of %d bytes", s.server.limits.CommandSize)
+	case errors.Is(cause, wire.ErrOutOfOrder):
+		failure = mysql.NewDefaultError(mysql.ER_NET_PACKETS_OUT_OF_ORDER)
+	case errors.Is(cause, wire.ErrBadFrame):
+		failure = mysql.NewDefaultError(mysql.ER_NET_UNCOMPRESS_ERROR)
+	default:
+		return
+	}
+	s.logger().Warn("dropped a client", zap.Error(cause))
+	_ = errors.Join(s.reply().Error(failure), s.conn.Flush())
+	// The client reads the reply only once it has sent the rest, and closing on
+	// unread bytes would reset the connection first.
+	if s.socket.SetReadDeadline(time.Now().Add(farewellTime)) == nil {
+		_, _ = io.Copy(io.Discard, s.socket)
+	}
+}
+
+// dispatch answers a command, or returns the error that is its answer.
+func (s *session) dispatch(ctx context.Context, packet []byte) error {
+	if len(packet) == 0 {
+		return errMalformed
+	}
+	s.server.counts.questions.Add(1)
+	switch body := packet[1:]; packet[0] {
+	case mysql.COM_QUIT:
+		s.closing = true
+		return nil
+	case mysql.COM_PING:
+		return s.ping(ctx, packet)
+	case mysql.COM_QUERY:
+		return s.query(ctx, string(body))
+	case mysql.COM_INIT_DB:
+		return s.query(ctx, useStatement(string(body)))
+	case mysql.COM_REGISTER_SLAVE:
+		return s.registerReplica(body)
+	case mysql.COM_BINLOG_DUMP, mysql.COM_BINLOG_DUMP_GTID:
+		return s.dump(ctx, packet)
+	case mysql.COM_STMT_PREPARE:
+		return s.prepare(ctx, packet)
+	case mysql.COM_STMT_EXECUTE, mysql.COM_STMT_FETCH, mysql.COM_STMT_RESET, mysql.COM_STMT_CLOSE, mysql.COM_STMT_SEND_LONG_DATA:
+		return s.usePrepared(ctx, packet)
+	case mysql.COM_FIELD_LIST, mysql.COM_REFRESH:
+		return s.forward(ctx, packet, false)
+	case mysql.COM_STATISTICS:
+		return s.conn.WritePacket([]byte(s.server.statistics()))
+	case mysql.COM_PROCESS_INFO:
+		return s.query(ctx, "SHOW PROCESSLIST")
+	case mysql.COM_PROCESS_KILL:
+		if len(body) != 4 {
+			return errMalformed
+		}
+		return s.query(ctx, fmt.Sprint("KILL ", binary.LittleEndian.Uint32(body)))
+	case mysql.COM_SET_OPTION:
+		if len(body) != 2 {
+			return errMalformed
+		}
+		s.multiStatements = binary.LittleEndian.Uint16(body) == mysql.MYSQL_OPTION_MULTI_STATEMENTS_ON
+		return s.reply().EOF()
+	case mysql.COM_RESET_CONNECTION:
+		s.sql.Reset()
+		s.prepared = preparedStatements{}
+		s.primary.close()
+		s.startProxy()
+		return s.reply().OK()
+	default:
+		return mysql.NewDefaultError(mysql.ER_UNKNOWN_COM_ERROR)
+	}
+}
+
+var errMalformed = mysql.NewDefaultError(mysql.ER_MALFORMED_PACKET)
+
+func useStatement(database string) string {
+	return "USE `" + strings.ReplaceAll(database, "`", "``") + "`"
+}
+
+// reply returns a writer for the answer to the current command.
+func (s *session) reply() result.Writer {
+	const lasting = mysql.SERVER_STATUS_IN_TRANS | mysql.SERVER_STATUS_AUTOCOMMIT |
+		mysql.SERVER_STATUS_NO_BACKSLASH_ESCAPED | mysql.SERVER_STATUS_IN_TRANS_READONLY
+	switch {
+	case s.primary.isOpen():
+		return result.Writer{To: s.conn, Status: s.primary.link.Status & lasting}
+	case s.sql.Setting("autocommit").Text == "OFF":
+		return result.Writer{To: s.conn}
+	}
+	return result.Writer{To: s.conn, Status: mysql.SERVER_STATUS_AUTOCOMMIT}
+}
+
+// timeout returns a session variable that counts seconds, or fallback if it is not set.
+func (s *session) timeout(name string, fallback time.Duration) time.Duration {
+	const year = 365 * 24 * 60 * 60
+	if value := s.sql.Setting(name); !value.IsNull() {
+		return time.Duration(min(max(query.Number(value), 1), year)) * time.Second
+	}
+	return fallback
+}

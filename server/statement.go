@@ -1,0 +1,114 @@
+package server
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/mysql-relay/relay/server/query"
+	"github.com/mysql-relay/relay/server/result"
+)
+
+// call is one run of a statement.
+type call struct {
+	text       string
+	statement  query.Statement
+	parameters []result.Value
+	// binary is set for a prepared statement, and more if another follows in the same command.
+	binary, more bool
+}
+
+func (s *session) replyTo(c call) result.Writer {
+	reply := s.reply()
+	if reply.Binary = c.binary; c.more {
+		reply.Status |= mysql.SERVER_MORE_RESULTS_EXISTS
+	}
+	return reply
+}
+
+// query answers COM_QUERY. Several statements are judged one by one, so that
+// none reaches the primary behind another.
+func (s *session) query(ctx context.Context, text string) (err error) {
+	for c := (call{more: true}); c.more && err == nil; {
+		if c.text, text = text, ""; s.multiStatements {
+			c.text, text = query.Cut(c.text)
+		}
+		c.more = text != ""
+		if c.statement, err = query.Parse(c.text); err == nil {
+			err = s.execute(ctx, c)
+		}
+	}
+	return err
+}
+
+func (s *session) execute(ctx context.Context, c call) error {
+	s.update(func(p *process) { p.enter(commandQuery, c.text) })
+	if evaluable, ok := c.statement.(query.Evaluable); !ok || !evaluable.IsDiagnostic() {
+		s.sql.LastError = nil
+		s.primary.newStatement()
+	}
+	switch statement := c.statement.(type) {
+	case query.Evaluable:
+		return s.evaluate(ctx, c, statement)
+	case query.Prepare:
+		if err := s.checkPrepareSource(ctx, statement); err != nil {
+			return err
+		}
+	}
+	if s.belongsToPrimary(c.statement) {
+		return s.forwardCall(ctx, c)
+	}
+	set, err := s.answer(ctx, c.statement)
+	if errors.Is(err, query.ErrNeedsPrimary) {
+		return result.Errorf(mysql.ER_NOT_SUPPORTED_YET, "The relay cannot evaluate this statement's argument; give it as a plain value")
+	} else if err != nil {
+		return err
+	}
+	return s.replyTo(c).Set(set)
+}
+
+func (s *session) evaluate(ctx context.Context, c call, statement query.Evaluable) error {
+	outcome, err := s.sql.Run(ctx, statement, c.parameters)
+	switch {
+	case s.primaryEvaluates(ctx, c, statement, outcome, err):
+		if err := s.forwardCall(ctx, c); err != nil {
+			return err
+		}
+		outcome.Apply() // a dump takes its settings from the relay's copy
+		return nil
+	case errors.Is(err, query.ErrNeedsPrimary):
+		return s.needsProxy()
+	case err != nil:
+		return err
+	}
+	if err := s.primary.remember(c.text, outcome); err != nil {
+		return err
+	}
+	outcome.Apply()
+	return s.replyTo(c).Set(outcome.Set)
+}
+
+// answer carries out one of the relay's own statements. A nil set stands for OK.
+func (s *session) answer(ctx context.Context, statement query.Statement) (*result.Set, error) {
+	switch statement := statement.(type) {
+	case query.ShowLogs:
+		return s.server.showLogs(), nil
+	case query.ShowLogStatus:
+		return s.server.showLogStatus(), nil
+	case query.ShowReplicas:
+		return s.server.showReplicas(statement.Legacy), nil
+	case query.ShowProcesses:
+		return s.showProcesses(statement.Full), nil
+	case query.Kill:
+		return nil, s.kill(ctx, statement)
+	case query.Refused:
+		return nil, result.Errorf(mysql.ER_NOT_SUPPORTED_YET, "The relay does not support %s, and does not pass it to the primary", statement.What)
+	case query.Other:
+		if statement.SyntaxError != nil {
+			return nil, result.Errorf(mysql.ER_PARSE_ERROR,
+				"You have an error in your SQL syntax, or it is SQL that the relay passes on only for a user with proxy: %.200v", statement.SyntaxError)
+		}
+	}
+	return nil, s.needsProxy()
+}
