@@ -31,6 +31,7 @@ func rootCommand() *cobra.Command {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		serveCommand(),
 		versionCommand(),
 	)
 	return root

@@ -1,0 +1,18 @@
+package conf
+
+// KeepFixed gives c the values that running has for the settings which change
+// only at a restart, and returns the keys where they differed.
+func (c *Config) KeepFixed(running *Config) (keys []string) {
+	keep(&keys, "data_dir", &c.DataDir, running.DataDir)
+	keep(&keys, "server_id", &c.ServerID, running.ServerID)
+	keep(&keys, "log", &c.Log, running.Log)
+	keep(&keys, "server.listen", &c.Server.Listen, running.Server.Listen)
+	keep(&keys, "http.listen", &c.HTTP.Listen, running.HTTP.Listen)
+	return keys
+}
+
+func keep[T comparable](keys *[]string, key string, value *T, running T) {
+	if *value != running {
+		*keys, *value = append(*keys, key), running
+	}
+}
