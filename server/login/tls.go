@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,7 +44,25 @@ func TLSConfig(settings conf.Server, dataDir string) (*tls.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("load the certificate %s and its key %s: %w", cert, key, err)
 	}
-	return &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}, nil
+	cfg := &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	if settings.Cert == "" && !settings.RequireTLS {
+		admitOldClients(cfg)
+	}
+	return cfg, nil
+}
+
+// admitOldClients lets in those that know nothing newer than TLS 1.1, as many
+// builds of MySQL 5.7 do. They try TLS unasked and do not fall back. It is weak,
+// so it is only for where plain text is admitted too and the key proves nothing.
+func admitOldClients(cfg *tls.Config) {
+	old := cfg.Clone()
+	old.MinVersion, old.CipherSuites = tls.VersionTLS10, []uint16{tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA}
+	cfg.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		if slices.ContainsFunc(hello.SupportedVersions, func(version uint16) bool { return version >= tls.VersionTLS12 }) {
+			return cfg, nil
+		}
+		return old, nil
+	}
 }
 
 // selfSign writes the certificate last, so that a crash leaves none without its key.
