@@ -17,7 +17,8 @@ type Config struct {
 	Server   Server   `toml:"server"`
 	HTTP     HTTP     `toml:"http"`
 	// Users is never empty: without a [users] table it holds the upstream account.
-	Users map[string]User `toml:"users"`
+	Users   map[string]User   `toml:"users"`
+	Filters map[string]Filter `toml:"filters"`
 }
 
 // Upstream says which primary to follow, and how.
@@ -93,7 +94,9 @@ type HTTP struct {
 type User struct {
 	Credential
 
-	Admin bool `toml:"admin"`
+	// Filter names one of Config.Filters, or is empty.
+	Filter string `toml:"filter"`
+	Admin  bool   `toml:"admin"`
 	// Proxy is the account that runs, on the primary, what the relay cannot answer.
 	Proxy *Account `toml:"proxy"`
 }

@@ -30,6 +30,7 @@ func (c *checker) validate(cfg *Config) {
 		c.listen("http.listen", cfg.HTTP.Listen)
 	}
 	c.users(cfg)
+	c.filters(cfg)
 }
 
 var binlogName = regexp.MustCompile(`^[^/\\]+\.\d+$`)

@@ -69,8 +69,13 @@ func (r *Rewriter) Filter() *Filter { return r.filter }
 // SetFilter changes the rules from the next Plan on.
 func (r *Rewriter) SetFilter(f *Filter) { r.filter, r.tables = f, tableCache{} }
 
-// Release frees the buffers, for a stream that goes idle.
-func (r *Rewriter) Release() { r.pass = pass{} }
+// Rest frees the buffers if they have grown. The last Plan can no longer be emitted.
+func (r *Rewriter) Rest() {
+	const idleLimit = 32 << 10
+	if cap(r.out.held)+cap(r.row)+cap(r.rowsQuery)+cap(r.waiting) > idleLimit {
+		r.pass = pass{}
+	}
+}
 
 // Plan reads the whole transaction at which scanner stands, and leaves scanner
 // after it. The plan is valid until the next call. If the transaction must not
@@ -221,7 +226,7 @@ func (r *Rewriter) Emit(length int64, send func(binlog.Event) error) error {
 	}
 	size := r.out.size()
 	if r.out.send = send; r.out.gone > 0 {
-		defer r.Release()
+		defer r.Rest()
 		r.scanner.SeekTo(r.plan.Start)
 		if err := r.run(send); err != nil {
 			return r.explain(err)

@@ -54,6 +54,7 @@ type relay struct {
 	identity relaylog.Identity
 	log      *relaylog.Log
 	follower *upstream.Follower
+	filters  *dump.Filters
 	server   *server.Server
 }
 
@@ -113,9 +114,12 @@ func (r *relay) assemble() (err error) {
 	r.follower = upstream.New(upstream.Options{
 		Config: r.cfg.Upstream, Identity: r.identity, DataDir: r.cfg.DataDir, Log: r.log, Logger: r.logger.Named("upstream"),
 	})
+	if r.filters, err = dump.NewFilters(r.cfg, r.follower, r.logger.Named("filter")); err != nil {
+		return err
+	}
 	r.server, err = server.New(server.Options{
 		Config: r.cfg, Identity: r.identity, Upstream: r.follower, Log: r.log, Logger: r.logger.Named("server"),
-		Sender: &dump.Sender{Log: r.log, Source: r.follower, ServerID: r.identity.ServerID},
+		Sender: &dump.Sender{Log: r.log, Source: r.follower, ServerID: r.identity.ServerID, Filters: r.filters},
 		DialPrimary: func(ctx context.Context, account conf.Account, capabilities ...uint32) (proxy.Primary, error) {
 			return r.follower.OpenSession(ctx, account, capabilities...)
 		},
@@ -139,6 +143,9 @@ func (r *relay) reload(settings *conf.Flags) {
 			r.logger.Warn("these settings change only at a restart", zap.Strings("keys", keys))
 		}
 		err = r.server.Reload(cfg)
+	}
+	if err == nil {
+		err = r.filters.Load(cfg)
 	}
 	if err != nil {
 		r.logger.Error("cannot reload the configuration; the old one stays", zap.Error(err))

@@ -69,7 +69,7 @@ func (s *Sender) locate(req *Request) (*relaylog.Reader, error) {
 		}
 		return s.Log.OpenByGTID(req.Have)
 	}
-	at := relaylog.Coordinate{Position: req.Start, Wraps: !req.ByGTID && req.Mirror == ""}
+	at := relaylog.Coordinate{Position: req.Start, Wraps: !req.ByGTID && req.Mirror == "", Anywhere: req.counted}
 	switch {
 	case at.File == "":
 		oldest, err := s.Log.OpenOldest()

@@ -33,6 +33,18 @@ type Request struct {
 	// Mirror is @relay_mirror, which another relay sets: the fingerprint of
 	// the file that it asks for, or "any".
 	Mirror string
+
+	// User decides the filter.
+	User string
+	// RollsBack is set for a MySQL replica, which can be told to drop part of a transaction.
+	RollsBack bool
+	// MariaDB is set for a reader that says it is one.
+	MariaDB bool
+
+	// counted is set if the position asked for may be a count of filtered
+	// bytes, which is no event's offset. Start is then at or near it.
+	counted bool
+	asked   binlog.Position
 }
 
 // ParseRequest reads a COM_BINLOG_DUMP or COM_BINLOG_DUMP_GTID packet, command

@@ -43,6 +43,7 @@ type Sender struct {
 	Log      *relaylog.Log
 	Source   Source
 	ServerID binlog.ServerID
+	Filters  *Filters // nil if no one has any
 }
 
 // Send streams the log until the reader leaves, ctx ends or, for a reader that
@@ -53,6 +54,7 @@ func (s *Sender) Send(ctx context.Context, conn *wire.Conn, req Request) error {
 	ctx, release := watch(ctx, conn)
 	defer release()
 
+	s.admit(&req)
 	reader, err := s.open(ctx, &req)
 	if err != nil {
 		return err

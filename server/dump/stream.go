@@ -40,6 +40,8 @@ type stream struct {
 	idle     *time.Timer // for the next heartbeat
 	lastSent time.Time
 	scratch  []byte
+
+	filtering
 }
 
 func newStream(s *Sender, conn *wire.Conn, req Request, reader *relaylog.Reader) *stream {
@@ -60,11 +62,11 @@ func newStream(s *Sender, conn *wire.Conn, req Request, reader *relaylog.Reader)
 var errLogEnded = errors.New("end of the log")
 
 func (st *stream) run(ctx context.Context) error {
-	err := st.openFile(true)
+	err := st.begin(ctx)
 	for err == nil && ctx.Err() == nil {
 		switch state, changed := st.reader.Refresh(); {
 		case state == relaylog.More:
-			err = st.sendEvents()
+			err = st.sendMore(ctx)
 		case state == relaylog.FileEnded:
 			err = st.nextFile(ctx)
 		case st.req.blocks():
@@ -81,20 +83,23 @@ func (st *stream) run(ctx context.Context) error {
 
 // openFile tells the reader where the stream stands, and in what format.
 func (st *stream) openFile(first bool) error {
-	r, file := st.reader, st.reader.File()
-	if st.name = file.Name; st.qualified {
-		st.name = st.Log.UniqueName(file)
+	if st.nameFile(); st.reader.Offset() > binlog.FirstOffset {
+		return st.jumpTo(st.position())
 	}
-	if r.Offset() > binlog.FirstOffset {
-		return st.jump()
-	}
-	if err := st.sendRotate(); err != nil {
+	if err := st.sendRotate(st.position()); err != nil {
 		return err
 	}
 	if st.req.ByGTID {
 		return st.openByGTID(first)
 	}
 	return nil // the stored format description is the next event
+}
+
+func (st *stream) nameFile() {
+	file := st.reader.File()
+	if st.name = file.Name; st.qualified {
+		st.name = st.Log.UniqueName(file)
+	}
 }
 
 func (st *stream) openByGTID(first bool) error {
@@ -134,8 +139,9 @@ func (st *stream) openByGTID(first bool) error {
 }
 
 // sendRotate sends the artificial Rotate, after which the file's own format holds.
-func (st *stream) sendRotate() error {
-	st.scratch = st.format.AppendArtificialRotate(st.scratch[:0], st.ServerID, st.position())
+func (st *stream) sendRotate(to binlog.Position) error {
+	st.ahead = 0
+	st.scratch = st.format.AppendArtificialRotate(st.scratch[:0], st.ServerID, to)
 	if err := st.send(st.scratch); err != nil {
 		return err
 	}
@@ -145,9 +151,9 @@ func (st *stream) sendRotate() error {
 	return nil
 }
 
-// jump puts the reader at a place inside a file.
-func (st *stream) jump() error {
-	if err := st.sendRotate(); err != nil {
+// jumpTo puts the reader at a place inside a file.
+func (st *stream) jumpTo(to binlog.Position) error {
+	if err := st.sendRotate(to); err != nil {
 		return err
 	}
 	return st.send(st.format.Restated(0))
@@ -162,6 +168,13 @@ var eventPrefix = []byte{mysql.OK_HEADER}
 func (st *stream) send(e binlog.Event) error { return broken(st.conn.WritePacket(eventPrefix, e)) }
 
 func (st *stream) sendHeartbeat(at binlog.Position) error {
+	// A heartbeat moves a replica's count forward, but one below it is fatal.
+	if st.ahead > 0 {
+		if err := st.jumpTo(at); err != nil {
+			return err
+		}
+	}
+	st.ahead = 0
 	// Some clients set the flag to mean something else, which older servers let them.
 	kind := binlog.KindHeartbeat
 	if st.req.Flags&HeartbeatV2 != 0 && (at.Offset > math.MaxUint32 || binlog.VersionAtLeast(st.format.ServerVersion, 8, 0, 28)) {
@@ -189,7 +202,9 @@ func (st *stream) wait(ctx context.Context, changed <-chan struct{}) error {
 }
 
 func (st *stream) waitAt(ctx context.Context, changed <-chan struct{}, at binlog.Position) error {
-	st.reader.Release()
+	if st.reader.Release(); st.rewriter != nil {
+		st.rewriter.Rest()
+	}
 	for {
 		// The timer is left running, since resetting it for each commit costs
 		// more than the odd early wake-up.

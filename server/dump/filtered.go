@@ -1,0 +1,293 @@
+package dump
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"math"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/mysql-relay/relay/filter"
+	"github.com/mysql-relay/relay/internal/binlog"
+)
+
+// filtering is the part of a stream's state that filters need.
+type filtering struct {
+	// rewriter is nil while the user has no filter.
+	rewriter *filter.Rewriter
+	counters *counters
+	tally    Decisions // not yet added to counters
+	mark     *mark
+	started  bool // a filter, or none, has been adopted
+	// ahead is how far the byte count of a GTID reader has run past the file's.
+	ahead       int64
+	layout      layout
+	lastWarning time.Time
+}
+
+func fingerprint(f *filter.Filter) string {
+	if f == nil {
+		return ""
+	}
+	return f.Fingerprint()
+}
+
+// userFilter returns the filter that the configuration gives the reader now.
+func (s *Sender) userFilter(req *Request) (*filter.Filter, error) {
+	if s.Filters == nil {
+		return nil, nil
+	}
+	f, err := s.Filters.Of(req.User)
+	if f != nil && req.Mirror != "" {
+		return nil, fatal("A relay mirrors its source byte for byte, and user %q has a filter; give that relay a user without one, and set the filter there", req.User)
+	}
+	return f, err
+}
+
+// sendMore sends the next stretch of the file, through the filter if there is
+// one. The filter is looked up after the log was, so a transaction that is
+// stored after a reload never goes out under the old rules.
+func (st *stream) sendMore(ctx context.Context) error {
+	f, err := st.userFilter(&st.req)
+	if err == nil {
+		err = st.adopt(ctx, f)
+	}
+	switch {
+	case err != nil:
+		return err
+	case st.rewriter == nil:
+		return st.sendEvents()
+	}
+	return st.sendFiltered()
+}
+
+// adopt makes f the stream's filter, from the next transaction on.
+func (st *stream) adopt(ctx context.Context, f *filter.Filter) error {
+	var old *filter.Filter
+	if st.rewriter != nil {
+		old = st.rewriter.Filter()
+	}
+	changes := fingerprint(f) != fingerprint(old)
+	if st.Filters == nil || st.started && !changes {
+		return nil
+	}
+	if st.started && old == nil { // only a plain stream pauses inside transactions
+		start, end, err := st.transactionAround()
+		if err == nil && start < st.reader.Offset() {
+			err = st.sendStored(end)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	st.mark = st.Filters.ledger.note(st.req.ServerID, fingerprint(f), placeIn(st.reader.File(), st.reader.Offset()), st.started)
+	st.use(ctx, f)
+	return nil
+}
+
+func (st *stream) use(ctx context.Context, f *filter.Filter) {
+	st.started = true
+	switch {
+	case f == nil:
+		st.rewriter = nil
+		return
+	case st.rewriter == nil:
+		st.rewriter = f.NewRewriter()
+		st.rewriter.History, st.rewriter.Tick = st.history, func() error { return st.keepAlive(ctx) }
+	default:
+		st.rewriter.SetFilter(f)
+	}
+	st.counters = st.Filters.countersOf(f.Name())
+}
+
+// transactionAround returns the bounds of the transaction in which the reader
+// stands; at a boundary both are its offset.
+func (st *stream) transactionAround() (start, end binlog.Offset, err error) {
+	r := st.reader
+	offset := r.Offset()
+	defer r.SeekTo(offset)
+	if r.Refresh(); offset == r.Limit() {
+		return offset, offset, nil
+	}
+	if offset < r.HeadEnd() {
+		r.SeekTo(binlog.FirstOffset)
+	} else if err := r.SeekBoundary(offset); err != nil {
+		return 0, 0, err
+	}
+	for start = r.Offset(); start < offset; start = r.Offset() {
+		if _, err := r.SkipTransaction(r.Format()); err != nil {
+			return 0, 0, r.Fault(err)
+		}
+		if r.Offset() > offset {
+			return start, r.Offset(), nil
+		}
+	}
+	return offset, offset, nil
+}
+
+// sendStored sends the file as it is, up to end.
+func (st *stream) sendStored(end binlog.Offset) (err error) {
+	r := st.reader
+	defer r.SetLimit(r.Limit())
+	for r.SetLimit(end); r.Offset() < end && err == nil; {
+		err = st.sendEvents()
+	}
+	return err
+}
+
+// sendFiltered sends or skips about a window's worth of whole transactions.
+func (st *stream) sendFiltered() error {
+	defer func() {
+		st.counters.add(st.tally)
+		st.tally = Decisions{}
+	}()
+	r := st.reader
+	for pause := min(r.Limit(), r.Offset()+binlog.WindowSize); r.Offset() < pause; {
+		first, err := r.Peek()
+		if err != nil {
+			return r.Fault(err)
+		}
+		if st.req.ByGTID && first.Kind().IsGTID() && !st.wanted(first) {
+			return st.skip(first)
+		}
+		if err := st.reportSkipped(); err != nil {
+			return err
+		}
+		if first.Kind().FramesFile() {
+			return st.sendStored(r.Offset() + binlog.Offset(first.Size()))
+		}
+		plan, err := st.plan()
+		if err == nil {
+			err = st.sendPlanned(plan)
+		}
+		if err != nil {
+			return err
+		}
+		st.count(plan)
+	}
+	return nil
+}
+
+func (st *stream) plan() (*filter.Plan, error) {
+	st.layout.start = st.reader.Offset()
+	plan, err := st.rewriter.Plan(st.format, st.name, st.reader.Scanner)
+	return plan, st.rewriterError(err)
+}
+
+func (st *stream) rewriterError(err error) error {
+	if err == nil {
+		return nil
+	}
+	if stop, stopped := errors.AsType[*filter.StopError](err); stopped {
+		st.tally.Stopped++
+		st.Filters.logger.Error("a filter stopped a stream", zap.String("user", st.req.User), zap.Stringer("at", stop.Start), zap.Error(stop))
+		return fatal("The filter %v", stop)
+	}
+	if passing, ok := errors.AsType[*streamError](err); ok {
+		return passing.error
+	}
+	return st.reader.Fault(err)
+}
+
+// streamError carries an error of the stream's own through the rewriter, so
+// that it is not taken for a fault in the log.
+type streamError struct{ error }
+
+func ownError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &streamError{err}
+}
+
+func (st *stream) sendPlanned(plan *filter.Plan) error {
+	switch {
+	case plan.Outcome == filter.Kept && plan.Size > binlog.WindowSize:
+		st.rewriter.Rest()
+		st.reader.SeekTo(plan.Start)
+		st.tally.BytesSent += plan.Size
+		return st.sendStored(plan.End)
+	case plan.Outcome == filter.Kept || st.req.ByGTID:
+		st.ahead += plan.Size - int64(plan.End-plan.Start)
+		st.tally.BytesSent += plan.Size
+		return st.rewriterError(st.rewriter.Emit(plan.Size, st.sendOwn))
+	}
+	return st.sendExactly(plan)
+}
+
+func (st *stream) sendOwn(e binlog.Event) error { return ownError(st.send(e)) }
+
+func (st *stream) count(plan *filter.Plan) {
+	st.tally.BytesRead += int64(plan.End - plan.Start)
+	switch plan.Outcome {
+	case filter.Kept:
+		st.tally.Kept++
+	case filter.Changed:
+		st.tally.Changed++
+	case filter.Emptied:
+		st.tally.Emptied++
+	}
+	if plan.Difference == "" {
+		return
+	}
+	if st.tally.Differed++; time.Since(st.lastWarning) > time.Second {
+		st.lastWarning = time.Now()
+		st.Filters.logger.Warn(`mode "mysql" `+plan.Difference, zap.String("filter", st.rewriter.Filter().Name()),
+			zap.Stringer("gtid", plan.GTID), zap.Stringer("at", binlog.Position{File: st.name, Offset: plan.Start}))
+	}
+}
+
+// keepAlive runs while a long transaction is planned, when nothing else is sent.
+func (st *stream) keepAlive(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return ownError(context.Cause(ctx))
+	}
+	select {
+	case <-st.idle.C:
+		st.idle.Reset(st.req.Heartbeat)
+	default:
+		return nil
+	}
+	if st.layout.resuming { // a heartbeat inside a transaction hangs a parallel applier
+		return nil
+	}
+	if err := st.sendHeartbeat(binlog.Position{File: st.name, Offset: st.layout.start}); err != nil {
+		return ownError(err)
+	}
+	return ownError(broken(st.conn.Flush()))
+}
+
+// history is the stream's filter.History.
+func (st *stream) history(before binlog.Position) iter.Seq2[filter.Segment, error] {
+	return func(yield func(filter.Segment, error) bool) {
+		current := placeIn(st.reader.File(), before.Offset)
+		for _, file := range slices.Backward(st.Log.Files()) {
+			if !placeIn(file, 0).before(current) {
+				continue
+			}
+			r, err := st.Log.OpenFile(file)
+			if err != nil {
+				yield(filter.Segment{}, ownError(err))
+				return
+			}
+			if placeIn(file, before.Offset) == current {
+				r.SetLimit(before.Offset)
+			}
+			segment := filter.Segment{File: file.Name, Format: r.Format(), Scanner: r.Scanner}
+			switch m := st.mark; {
+			case m == nil || !m.Changed:
+			case placeIn(file, m.From.Offset) == m.From:
+				segment.SameFilterFrom = m.From.Offset
+			case placeIn(file, 0).before(m.From):
+				segment.SameFilterFrom = math.MaxInt64
+			}
+			more := yield(segment, nil)
+			if r.Close(); !more {
+				return
+			}
+		}
+	}
+}
