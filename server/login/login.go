@@ -60,6 +60,8 @@ type Client struct {
 	// Program and IsReplica come from the connection attributes.
 	Program   string
 	IsReplica bool
+	// HasChannel is set for a MySQL server, as opposed to other readers of the log.
+	HasChannel bool
 	// TLSVersion and TLSCipher are in MySQL's spelling, and empty without TLS.
 	TLSVersion, TLSCipher string
 }

@@ -66,6 +66,8 @@ func (r *response) readAttributes(c binlog.Cursor) {
 		switch value = value[:min(len(value), maxNameSize)]; string(key) {
 		case "_client_role":
 			r.IsReplica = string(value) == "binary_log_listener"
+		case "_client_replication_channel_name":
+			r.HasChannel = true
 		case "program_name":
 			r.Program = string(value)
 		}
