@@ -36,6 +36,7 @@ type Conn struct {
 
 	pooled *[writeSize]byte
 	out    []byte // framed and not yet sent
+	failed error  // of a write, after which the peer may stand inside a packet
 }
 
 // NewConn returns a Conn that holds little memory while it is idle.

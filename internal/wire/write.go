@@ -138,14 +138,13 @@ func (c *Conn) WriteAside(payload []byte) error {
 }
 
 func (c *Conn) send(b []byte) error {
-	if len(b) == 0 {
-		return nil
+	if len(b) == 0 || c.failed != nil {
+		return c.failed
 	}
-	if err := c.armWrite(); err != nil {
-		return err
+	if c.failed = c.armWrite(); c.failed == nil {
+		_, c.failed = c.socket.Write(b)
 	}
-	_, err := c.socket.Write(b)
-	return err
+	return c.failed
 }
 
 func (c *Conn) armWrite() error {
