@@ -36,6 +36,10 @@ func (r *Reader) Close() {
 	r.segment.unpin()
 }
 
+// Hold runs read with the file safe even from max_size. A dump that broke off
+// inside a packet could not tell its reader why.
+func (r *Reader) Hold(read func() error) error { return r.segment.hold(read) }
+
 // File describes the file that is being read.
 func (r *Reader) File() File { return r.segment.describe() }
 

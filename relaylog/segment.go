@@ -26,8 +26,9 @@ type segment struct {
 	head     atomic.Pointer[head]    // read when first needed
 	removed  atomic.Bool
 
-	mu      sync.Mutex // guards readers and file
+	mu      sync.Mutex // guards readers, holds and file
 	readers int
+	holds   int      // readers that must finish what they have begun
 	file    vfs.File // open while there are readers
 
 	indexing sync.Mutex // so that a lost seek index is rebuilt once
@@ -74,6 +75,25 @@ func (s *segment) unpin() {
 	}
 }
 
+// hold runs read with a pinned file that stays open even if it is retired meanwhile.
+func (s *segment) hold(read func() error) error {
+	s.mu.Lock()
+	if s.removed.Load() {
+		s.mu.Unlock()
+		return s.fault(0, &SourceError{ErrEvicted})
+	}
+	s.holds++
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.holds--; s.holds == 0 && s.removed.Load() {
+			_ = s.file.Close() // only read
+		}
+	}()
+	return read()
+}
+
 // retire bars the file to readers. It fails if there are some, unless forced.
 func (s *segment) retire(force bool) bool {
 	s.mu.Lock()
@@ -81,7 +101,7 @@ func (s *segment) retire(force bool) bool {
 	if s.readers > 0 && !force {
 		return false
 	}
-	if !s.removed.Swap(true) && s.readers > 0 {
+	if !s.removed.Swap(true) && s.readers > 0 && s.holds == 0 {
 		_ = s.file.Close() // or a stalled reader would keep the space
 	}
 	return true

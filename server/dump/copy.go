@@ -31,7 +31,9 @@ func (st *stream) sendEvents() error {
 		return err
 	}
 	if first.Size() > len(window) {
-		return broken(st.conn.WritePacketFrom(io.MultiReader(bytes.NewReader(eventPrefix), r.Stream(first)), 1+first.Size()))
+		return r.Hold(func() error {
+			return broken(st.conn.WritePacketFrom(io.MultiReader(bytes.NewReader(eventPrefix), r.Stream(first)), 1+first.Size()))
+		})
 	}
 	return st.frame(window)
 }
