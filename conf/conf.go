@@ -14,8 +14,10 @@ type Config struct {
 	ServerID uint32   `toml:"server_id"`
 	Upstream Upstream `toml:"upstream"`
 	Log      Log      `toml:"log"`
-	Server   Server   `toml:"server"`
-	HTTP     HTTP     `toml:"http"`
+	// Archive is nil without an [archive] table.
+	Archive *Archive `toml:"archive"`
+	Server  Server   `toml:"server"`
+	HTTP    HTTP     `toml:"http"`
 	// Users is never empty: without a [users] table it holds the upstream account.
 	Users   map[string]User   `toml:"users"`
 	Filters map[string]Filter `toml:"filters"`

@@ -8,6 +8,9 @@ func (c *Config) KeepFixed(running *Config) (keys []string) {
 	keep(&keys, "log", &c.Log, running.Log)
 	keep(&keys, "server.listen", &c.Server.Listen, running.Server.Listen)
 	keep(&keys, "http.listen", &c.HTTP.Listen, running.HTTP.Listen)
+	if (c.Archive == nil) != (running.Archive == nil) || c.Archive != nil && *c.Archive != *running.Archive {
+		keep(&keys, "archive", &c.Archive, running.Archive)
+	}
 	return keys
 }
 

@@ -24,6 +24,9 @@ func (c *checker) validate(cfg *Config) {
 		c.fail("server_id", "must not be 0; leave it out to have one chosen")
 	}
 	c.upstream(&cfg.Upstream)
+	if cfg.Archive != nil {
+		c.archive(cfg.Archive)
+	}
 	c.listen("server.listen", cfg.Server.Listen)
 	c.pair("server", &cfg.Server.Cert, &cfg.Server.Key)
 	if cfg.HTTP.Listen != "" {

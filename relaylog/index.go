@@ -48,7 +48,7 @@ func (l *Log) loadIndex(m *manifest) ([]*segment, error) {
 
 func (l *Log) saveIndex(segments []*segment) error {
 	var data []byte
-	for _, s := range slices.Concat(l.retired, segments) {
+	for _, s := range slices.Concat(l.retired, local(segments)) {
 		data = append(append(data, s.path()...), '\n')
 	}
 	return vfs.Replace(l.fs, l.path(indexName), data)
@@ -88,6 +88,7 @@ type File struct {
 	Name       string
 	Size       binlog.Offset // of its whole transactions
 	Modified   time.Time     // when it was closed; zero for the newest
+	Remote     bool          // only the archive holds it
 }
 
 // Path is the file's place in the data folder.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +25,7 @@ type Options struct {
 	MaxSize      int64         // 0 for no cap
 	SyncInterval time.Duration // 0 syncs after every batch
 
+	Archive     *ArchiveOptions          // optional
 	ObserveSync func(took time.Duration) // optional
 	FS          vfs.FS                   // by default the real one
 	Logger      *zap.Logger              // by default silent
@@ -44,8 +46,9 @@ type Log struct {
 	listing sync.Mutex // held to change the files on disk that list others
 	retired []*segment // purged but not yet removed; guarded by listing
 
-	writer *Writer
-	damage error // in the newest file of a log that is only inspected
+	writer  *Writer
+	archive *archive // nil without one
+	damage  error    // in the newest file of a log that is only inspected
 
 	syncDue, purgeDue chan struct{} // wake Run
 }
@@ -116,10 +119,14 @@ func inspect(dir string, options Options) (*Log, error) {
 }
 
 func newLog(dir string, options Options) *Log {
-	return &Log{
+	l := &Log{
 		dir: dir, options: options, fs: cmp.Or(options.FS, vfs.OS), logger: cmp.Or(options.Logger, zap.NewNop()),
 		syncDue: make(chan struct{}, 1), purgeDue: make(chan struct{}, 1),
 	}
+	if options.Archive != nil {
+		l.archive = &archive{ArchiveOptions: *options.Archive, log: l, due: make(chan struct{}, 1)}
+	}
+	return l
 }
 
 func (l *Log) acquire() error {
@@ -146,12 +153,16 @@ func (l *Log) load() error {
 	if err != nil {
 		return err
 	}
-	v := &view{manifest: m, segments: segments, outdated: make(chan struct{})}
 	// A crash can leave a generation that was announced and never got a file.
-	if n := len(m.Generations); n > 0 && (v.newest() == nil || int(v.newest().generation) < n) {
-		m.StartOver = n > 1 && !m.Generations[n-1].Continues
-		m.Generations = m.Generations[:n-1]
+	if n := len(m.Generations); len(segments) == 0 {
+		m.Generations = nil
+	} else if int(segments[len(segments)-1].generation) < n {
+		m.StartOver, m.Generations = !m.Generations[n-1].Continues, m.Generations[:n-1]
 	}
+	if l.archive != nil {
+		segments = l.archive.loadList(m, segments)
+	}
+	v := &view{manifest: m, segments: segments, outdated: make(chan struct{})}
 	l.current.Store(v)
 	return nil
 }
@@ -202,10 +213,13 @@ func (l *Log) End() (binlog.Position, gtid.Set) {
 }
 
 // Purged returns the GTIDs that a reader must already have to be served. Files
-// too damaged to tell count as purged.
+// that cannot be read count as purged.
 func (l *Log) Purged() gtid.Set {
 	v := l.view()
-	for _, s := range v.lineage() {
+	for i, s := range v.lineage() {
+		if i > 0 && s.remote.Load() {
+			continue // each would wait for the store in turn
+		}
 		if before, err := v.before(s); err == nil {
 			return before.Union(v.manifest.Unlogged)
 		}
@@ -226,16 +240,21 @@ func (v *view) newest() *segment {
 // before returns every GTID that the relay had when the file began. It only
 // grows along a lineage, across generations too.
 func (v *view) before(s *segment) (gtid.Set, error) {
-	h, err := s.loadHead()
+	previous, err := s.previousGTIDs()
 	if err != nil {
 		return gtid.Set{}, err
 	}
-	return h.previous.Union(v.manifest.generation(s.generation).Inherited), nil
+	return previous.Union(v.manifest.generation(s.generation).Inherited), nil
 }
 
 func (v *view) executed() gtid.Set {
 	before, _ := v.before(v.newest()) // the newest file's head is always loaded
 	return before.Union(v.end.gtids).Union(v.manifest.Unlogged)
+}
+
+// local returns the files on the local disk among segments, which are the newest.
+func local(segments []*segment) []*segment {
+	return segments[sort.Search(len(segments), func(i int) bool { return !segments[i].remote.Load() }):]
 }
 
 // lineage returns the newest files that follow one another without a break.

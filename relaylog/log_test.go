@@ -153,7 +153,7 @@ func TestRetention(t *testing.T) {
 	expect(2*time.Hour, 4) // the reader holds the rest
 	l.options.MaxSize = int64(s[3].End() + s[4].End())
 	expect(0, 2)
-	if _, err := r.Next(); !errors.Is(err, ErrEvicted) {
+	if err := r.NextFile(); !r.Evicted() || !errors.Is(err, ErrEvicted) {
 		t.Errorf("the evicted reader gets %v", err)
 	}
 	if _, err := l.OpenByGTID(binlogtest.Range(1, 1, 3)); err == nil || !strings.Contains(err.Error(), ":4-6 ") {

@@ -37,6 +37,8 @@ func (n GenerationNumber) String() string { return "gen" + strconv.Itoa(int(n)) 
 type Generation struct {
 	Number GenerationNumber `json:"number"`
 	Source uuid.UUID        `json:"source_uuid"`
+	// Series is the folder of its files in the archive.
+	Series string `json:"series"`
 	// Continues is set if GTID sets proved that this generation goes on from
 	// the one before. Readers cross only into such a generation.
 	Continues bool `json:"continues"`
@@ -48,9 +50,10 @@ type Generation struct {
 
 	// The names that the generation has used outlast its files, so that an old
 	// coordinate is not mistaken for one of a later generation.
-	FirstFile string    `json:"first_file"`
-	LastFile  string    `json:"last_file,omitempty"`
-	Ended     time.Time `json:"ended,omitzero"`
+	FirstFile string        `json:"first_file"`
+	LastFile  string        `json:"last_file,omitempty"`
+	LastSize  binlog.Offset `json:"last_size,omitempty"`
+	Ended     time.Time     `json:"ended,omitzero"`
 }
 
 // manifest is what the binlog files cannot tell. It is never changed in place.
@@ -76,17 +79,29 @@ func (l *Log) loadManifest() (*manifest, error) {
 		return nil, fmt.Errorf("no relay log can be read in %s: %w", l.dir, err)
 	}
 	m := new(manifest)
-	err = json.Unmarshal(data, m)
+	if err := m.check(json.Unmarshal(data, m)); err != nil {
+		return nil, fmt.Errorf("%s cannot be used: %w", l.path(manifestName), err)
+	}
+	return m, nil
+}
+
+// check says what is wrong with a manifest that was decoded with the given result.
+func (m *manifest) check(err error) error {
 	if m.Format > formatVersion {
-		return nil, fmt.Errorf("%s has format %d, and this relay reads up to %d: run a newer relay", l.dir, m.Format, formatVersion)
+		return fmt.Errorf("it has format %d, and this relay reads up to %d: run a newer relay", m.Format, formatVersion)
+	}
+	for i, g := range m.Generations {
+		if err == nil && int(g.Number) != i+1 {
+			err = errors.New("its generations are out of order")
+		}
 	}
 	if err == nil && m.Format < 1 {
 		err = errors.New("it names no format")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%s is damaged (%w): restore it from a backup, or start on an empty data_dir", l.path(manifestName), err)
+		return fmt.Errorf("%w; restore it from a backup, or start afresh", err)
 	}
-	return m, nil
+	return nil
 }
 
 func (l *Log) create() (*manifest, error) {

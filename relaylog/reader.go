@@ -14,31 +14,27 @@ import (
 type Reader struct {
 	*binlog.Scanner
 	segment *segment
+	file    *pinned
 	head    *head
 }
 
 func openReader(s *segment) (*Reader, error) {
-	file, err := s.pin()
+	file, h, err := s.pinWithHead()
 	if err != nil {
 		return nil, err
 	}
-	h, err := s.loadHead()
-	if err != nil {
-		s.unpin()
-		return nil, err
-	}
-	return &Reader{binlog.NewScanner(file, binlog.FirstOffset, s.end()), s, h}, nil
+	return &Reader{binlog.NewScanner(file, binlog.FirstOffset, s.end()), s, file, h}, nil
 }
 
 // Close lets go of the file.
 func (r *Reader) Close() {
 	r.Release()
-	r.segment.unpin()
+	r.file.Close()
 }
 
-// Hold runs read with the file safe even from max_size. A dump that broke off
-// inside a packet could not tell its reader why.
-func (r *Reader) Hold(read func() error) error { return r.segment.hold(read) }
+// Evicted reports whether max_size has removed the file. It stays readable, so
+// that an event can be finished, but takes up space until the Reader is closed.
+func (r *Reader) Evicted() bool { return r.segment.removed.Load() }
 
 // File describes the file that is being read.
 func (r *Reader) File() File { return r.segment.describe() }

@@ -17,15 +17,11 @@ type tail struct {
 // findTail scans the newest file from its last checkpoint up to limit, and
 // tells a torn tail from damage.
 func (s *segment) findTail(limit binlog.Offset) (tail, error) {
-	h, err := s.loadHead()
+	file, h, err := s.pinWithHead()
 	if err != nil {
 		return tail{}, err
 	}
-	file, err := s.pin()
-	if err != nil {
-		return tail{}, err
-	}
-	defer s.unpin()
+	defer file.Close()
 
 	stored := s.readSeekIndex(h)
 	if s.log.readOnly { // a running relay may have gone on since the folder was listed

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// Run syncs and purges in the background until ctx ends.
+// Run syncs, archives and purges in the background until ctx ends.
 func (l *Log) Run(ctx context.Context) error {
 	var group errgroup.Group
 	group.Go(func() error {
@@ -19,6 +19,12 @@ func (l *Log) Run(ctx context.Context) error {
 		repeat(ctx, l.options.SyncInterval, l.syncDue, func() { _, _ = l.writer.Sync() })
 		return nil
 	})
+	if l.archive != nil {
+		group.Go(func() error {
+			l.archive.run(ctx)
+			return nil
+		})
+	}
 	repeat(ctx, time.Second, l.purgeDue, func() {
 		if err := l.retain(time.Now()); err != nil {
 			l.logger.Error("cannot remove old files", zap.Error(err))
@@ -51,7 +57,7 @@ func (l *Log) retain(now time.Time) error {
 	var excess int64
 	if l.options.MaxSize > 0 {
 		excess = -l.options.MaxSize
-		for _, s := range l.view().segments {
+		for _, s := range local(l.view().segments) {
 			excess += s.size.Load()
 		}
 	}
@@ -68,6 +74,7 @@ func (l *Log) retain(now time.Time) error {
 
 // Purge removes the oldest files for as long as unwanted holds, but never the
 // newest. It stops at a file that a reader needs, and then returns its name.
+// With an archive it removes only local copies, and those of archived files only.
 func (l *Log) Purge(unwanted func(File) bool) (inUse string, err error) {
 	return l.purge(false, unwanted)
 }
@@ -75,16 +82,18 @@ func (l *Log) Purge(unwanted func(File) bool) (inUse string, err error) {
 func (l *Log) purge(force bool, unwanted func(File) bool) (inUse string, err error) {
 	l.listing.Lock()
 	defer l.listing.Unlock()
-	segments, n := l.view().segments, 0
+	segments, n, letGo := local(l.view().segments), 0, (*segment).retire
+	if l.archive != nil {
+		letGo = (*segment).leaveToArchive
+	}
 	for ; n < len(segments)-1 && unwanted(segments[n].describe()); n++ {
-		if !segments[n].retire(force) {
+		if !letGo(segments[n], force) {
 			inUse = segments[n].name
 			break
 		}
 	}
-	if n > 0 {
+	if l.retired = append(l.retired, segments[:n]...); n > 0 && l.archive == nil {
 		l.publish(func(v *view) { v.segments = segments[n:] })
-		l.retired = append(l.retired, segments[:n]...)
 	}
 	if len(l.retired) == 0 {
 		return inUse, nil

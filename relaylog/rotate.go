@@ -142,7 +142,9 @@ func (w *Writer) createFile() error {
 		old.segment.next.Store(s)
 		l.publish(func(*view) {})
 	}
-	wake(l.purgeDue)
+	if wake(l.purgeDue); l.archive != nil {
+		wake(l.archive.due)
+	}
 	return nil
 }
 
@@ -163,13 +165,19 @@ func (w *Writer) manifestFor(h *head) (*manifest, error) {
 		return nil, fmt.Errorf("%s does not continue the stored log: %v would be missing", w.next.name, skipped)
 	}
 	return w.log.editManifest(func(m *manifest) {
-		if n := len(m.Generations); n > 0 && v.newest() != nil {
-			m.Generations[n-1].LastFile, m.Generations[n-1].Ended = v.newest().name, time.Now().UTC()
+		if n := len(m.Generations); n > 0 {
+			last := &m.Generations[n-1]
+			last.LastFile, last.LastSize, last.Ended = v.newest().name, v.end.offset, time.Now().UTC()
 		}
 		if !g.Continues {
-			m.Unlogged = gtid.Set{}
+			// Only what was never logged stays: the archive may yet bring the rest.
+			m.Unlogged, g.Inherited = gtid.Set{}, g.Inherited.Subtract(h.previous)
 		}
-		g.Number, g.FirstFile, g.LastFile, g.Ended = GenerationNumber(len(m.Generations)+1), w.next.name, "", time.Time{}
+		// A server that returns, or was reset, uses its file names again.
+		if g.Series = g.Source.String(); slices.ContainsFunc(m.Generations, func(old Generation) bool { return old.Series == g.Series }) {
+			g.Series += "-" + string(h.fingerprint)
+		}
+		g.Number, g.FirstFile = GenerationNumber(len(m.Generations)+1), w.next.name
 		m.Generations, m.StartOver = append(m.Generations, *g), false
 	})
 }

@@ -20,28 +20,45 @@ func (l *Log) OpenOldest() (*Reader, error) {
 // there is nothing that have lacks.
 func (l *Log) OpenByGTID(have gtid.Set) (*Reader, error) {
 	return l.openChosen(func(v *view) (*segment, error) {
-		files := v.lineage()
-		// A file whose head cannot be read is judged by the next one that can,
-		// so that damage stops only the readers that need it.
-		var missing gtid.Set
-		i := sort.Search(len(files), func(i int) bool {
-			before, err := v.before(files[i])
-			for ; err != nil && i+1 < len(files); i++ {
-				before, err = v.before(files[i+1])
-			}
-			missing = before.Subtract(have)
-			return !missing.IsEmpty()
-		})
-		if i > 0 {
-			missing = gtid.Set{}
-		} else if _, err := files[0].loadHead(); err != nil {
-			return nil, err
+		if missing := v.manifest.Unlogged.Subtract(have); !missing.IsEmpty() {
+			return nil, &PurgedError{l.Purged().Subtract(have)}
 		}
-		if missing = missing.Union(v.manifest.Unlogged.Subtract(have)); !missing.IsEmpty() {
-			return nil, &PurgedError{missing}
+		// The local files first, so that an archive which is away holds up
+		// only the readers that need it.
+		all := v.lineage()
+		onDisk := local(all)
+		s, err := v.lastCovered(onDisk, have)
+		if s == nil && err == nil {
+			s, err = v.lastCovered(all[:len(all)-len(onDisk)], have)
 		}
-		return files[i-1], nil
+		if s == nil && err == nil {
+			err = &PurgedError{l.Purged().Subtract(have)}
+		}
+		return s, err
 	})
+}
+
+// lastCovered returns the last of files before which have lacks nothing, or nil.
+func (v *view) lastCovered(files []*segment, have gtid.Set) (found *segment, fault error) {
+	n := sort.Search(len(files), func(i int) bool {
+		if fault != nil {
+			return true
+		}
+		// A damaged file is judged by the next sound one, so that it stops
+		// only the readers that need it.
+		for _, s := range files[i:] {
+			before, err := v.before(s)
+			if _, damaged := errors.AsType[*DamageError](err); !damaged {
+				fault = err
+				return !have.Contains(before)
+			}
+		}
+		return true
+	})
+	if n > 0 && fault == nil {
+		found = files[n-1]
+	}
+	return found, fault
 }
 
 // OpenByTime returns a Reader at a boundary before the first transaction with
@@ -82,7 +99,10 @@ func (l *Log) openChosen(choose func(*view) (*segment, error)) (*Reader, error) 
 		if !errors.Is(err, ErrUnknownFile) {
 			return r, err
 		}
-		<-v.outdated
+		select {
+		case <-v.outdated:
+		case <-time.After(10 * time.Millisecond):
+		}
 	}
 }
 

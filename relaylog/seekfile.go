@@ -1,6 +1,7 @@
 package relaylog
 
 import (
+	"context"
 	"encoding/binary"
 	"hash/crc32"
 	"path/filepath"
@@ -103,7 +104,12 @@ func decodeSeekIndex(data []byte) seekIndex {
 
 // readSeekIndex returns what can be used of the seek file, which may be nothing.
 func (s *segment) readSeekIndex(h *head) seekIndex {
-	data, _ := vfs.ReadFile(s.log.fs, s.seekPath())
+	var data []byte
+	if s.remote.Load() {
+		data, _ = s.log.archive.getBytes(context.Background(), seekKey(s.key()))
+	} else {
+		data, _ = vfs.ReadFile(s.log.fs, s.seekPath())
+	}
 	return decodeSeekIndex(data).of(h)
 }
 
@@ -143,7 +149,7 @@ func (s *segment) checkpoints() ([]checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !s.log.readOnly {
+	if !s.log.readOnly && !s.remote.Load() {
 		if err := s.saveSeekIndex(h, x); err != nil {
 			s.log.logger.Warn("cannot save a rebuilt seek index", zap.String("file", s.path()), zap.Error(err))
 		}
@@ -161,7 +167,7 @@ func (s *segment) scanClosed(h *head, from []checkpoint, progress func(binlog.Of
 	if err != nil {
 		return nil, err
 	}
-	defer s.unpin()
+	defer file.Close()
 	x := newIndexer(&h.format, from)
 	if err := x.scan(binlog.NewScanner(file, 0, s.end()), progress); err != nil {
 		return nil, s.fault(x.offset, err)

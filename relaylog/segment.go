@@ -1,8 +1,6 @@
 package relaylog
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io"
 	"sync"
@@ -12,6 +10,7 @@ import (
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/vfs"
+	"github.com/mysql-relay/relay/relaylog/objects"
 )
 
 // segment is one stored file, shared by all its readers.
@@ -26,16 +25,22 @@ type segment struct {
 	head     atomic.Pointer[head]    // read when first needed
 	removed  atomic.Bool
 
-	mu      sync.Mutex // guards readers, holds and file
-	readers int
-	holds   int      // readers that must finish what they have begun
-	file    vfs.File // open while there are readers
+	archived atomic.Bool // the archive is known to hold it
+	remote   atomic.Bool // only the archive holds it
+	// Set from the start for a file that is known only from the archive.
+	knownKey string
+	previous *gtid.Set // its Previous_gtids, if known without reading it
+
+	mu        sync.Mutex // guards the three below
+	readers   int
+	file      vfs.File // the local copy, shared
+	fileUsers int
 
 	indexing sync.Mutex // so that a lost seek index is rebuilt once
 }
 
 func (s *segment) describe() File {
-	f := File{Generation: s.generation, Name: s.name}
+	f := File{Generation: s.generation, Name: s.name, Remote: s.remote.Load()}
 	if s.closed() {
 		f.Modified = s.modified
 	}
@@ -49,77 +54,68 @@ func (s *segment) closed() bool { return s.next.Load() != nil }
 
 func (s *segment) end() binlog.Offset { return binlog.Offset(s.size.Load()) }
 
-// pin keeps the file from being purged until unpin, and returns its bytes.
-func (s *segment) pin() (io.ReaderAt, error) {
+// pin keeps the file from being purged until its result is closed.
+func (s *segment) pin() (*pinned, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.removed.Load() {
 		return nil, ErrUnknownFile
 	}
-	if s.readers == 0 {
-		file, err := s.log.fs.Open(s.log.path(s.path()))
-		if err != nil {
-			return nil, s.fault(0, &SourceError{err})
+	p := &pinned{segment: s}
+	if s.remote.Load() {
+		p.object = objects.NewReader(s.log.archive.Store, s.key(), s.size.Load())
+		p.bytes = p.object
+	} else {
+		if s.fileUsers == 0 {
+			file, err := s.log.fs.Open(s.log.path(s.path()))
+			if err != nil {
+				return nil, s.fault(0, &SourceError{err})
+			}
+			s.file = file
 		}
-		s.file = file
+		s.fileUsers++
+		p.bytes = s.file
 	}
 	s.readers++
-	return pinned{s, s.file}, nil
+	return p, nil
 }
 
-func (s *segment) unpin() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.readers--; s.readers == 0 && !s.removed.Load() {
-		_ = s.file.Close() // only read
-	}
-}
-
-// hold runs read with a pinned file that stays open even if it is retired meanwhile.
-func (s *segment) hold(read func() error) error {
-	s.mu.Lock()
-	if s.removed.Load() {
-		s.mu.Unlock()
-		return s.fault(0, &SourceError{ErrEvicted})
-	}
-	s.holds++
-	s.mu.Unlock()
-	defer func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.holds--; s.holds == 0 && s.removed.Load() {
-			_ = s.file.Close() // only read
-		}
-	}()
-	return read()
-}
-
-// retire bars the file to readers. It fails if there are some, unless forced.
+// retire bars the file to new readers. It fails if there are some, unless forced.
 func (s *segment) retire(force bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.readers > 0 && !force {
 		return false
 	}
-	if !s.removed.Swap(true) && s.readers > 0 && s.holds == 0 {
-		_ = s.file.Close() // or a stalled reader would keep the space
+	s.removed.Store(true)
+	return true
+}
+
+// leaveToArchive sends new readers to the archive. It fails if the local copy
+// has readers, unless forced; they then finish on the file that they have open.
+func (s *segment) leaveToArchive(force bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.archived.Load() || s.readers > 0 && !force {
+		return false
 	}
+	s.remote.Store(true)
 	return true
 }
 
 // pinned reads a segment, and marks its errors as not being the bytes' fault.
 type pinned struct {
 	segment *segment
-	file    io.ReaderAt
+	bytes   io.ReaderAt
+	object  *objects.Reader // if the bytes come from the archive
 }
 
-func (p pinned) ReadAt(b []byte, offset int64) (int, error) {
-	n, err := p.file.ReadAt(b, offset)
+func (p *pinned) ReadAt(b []byte, offset int64) (int, error) {
+	n, err := p.bytes.ReadAt(b, offset)
 	switch {
 	case err == nil:
 		return n, nil
-	case p.segment.removed.Load():
-		err = ErrEvicted
+	case p.object != nil:
 	case errors.Is(err, io.EOF) && offset+int64(len(b)) <= p.segment.size.Load():
 		return n, io.EOF
 	case errors.Is(err, io.EOF):
@@ -128,73 +124,16 @@ func (p pinned) ReadAt(b []byte, offset int64) (int, error) {
 	return n, &SourceError{err}
 }
 
-// head is what the events that open a file say.
-type head struct {
-	format      binlog.Format
-	previous    gtid.Set
-	fingerprint Fingerprint
-	end         binlog.Offset // where transactions start
-}
-
-// Fingerprint tells files of the same name apart. It is a hash of the format
-// description, which holds the server's id and the time the file was made.
-type Fingerprint string
-
-const fingerprintSize = 16
-
-// FingerprintOf returns the fingerprint of the file that f describes.
-func FingerprintOf(f *binlog.Format) Fingerprint {
-	e := f.Restated(0)
-	sum := sha256.Sum256(e[:len(e)-binlog.ChecksumSize]) // with checksums off, those bytes mean nothing
-	return Fingerprint(hex.EncodeToString(sum[:fingerprintSize/2]))
-}
-
-// readHead reads from the start of a file; on an error the Scanner is at the fault.
-func readHead(scan *binlog.Scanner) (*head, error) {
-	format, err := scan.ReadFormat()
-	if err != nil {
-		scan.SeekTo(min(scan.Offset(), binlog.FirstOffset))
-		return nil, err
+func (p *pinned) Close() {
+	if p.object != nil {
+		_ = p.object.Close() // only read
 	}
-	h := &head{format: format, fingerprint: FingerprintOf(&format), end: scan.Offset()}
-	// Logs from before GTIDs have no Previous_gtids; later faults are not the head's.
-	e, err := scan.Peek()
-	if !binlog.VersionAtLeast(format.ServerVersion, 5, 7, 6) && (err != nil || e.Kind() != binlog.KindPreviousGTIDs) || errors.Is(err, io.EOF) {
-		return h, nil
-	}
-	if e, err = scan.Next(); err == nil {
-		err = format.Verify(e)
-	}
-	if err == nil && e.Kind() == binlog.KindPreviousGTIDs {
-		if h.previous, err = format.ParsePreviousGTIDs(e); err == nil {
-			h.end = scan.Offset()
+	s := p.segment
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.readers--; p.object == nil {
+		if s.fileUsers--; s.fileUsers == 0 {
+			_ = s.file.Close() // only read
 		}
 	}
-	scan.SeekTo(h.end)
-	return h, err
-}
-
-func (s *segment) loadHead() (*head, error) {
-	if h := s.head.Load(); h != nil {
-		return h, nil
-	}
-	file, err := s.pin()
-	if err != nil {
-		return nil, err
-	}
-	defer s.unpin()
-	scan := binlog.NewScanner(file, 0, s.end())
-	defer scan.Release()
-	h, err := readHead(scan)
-	if err != nil {
-		return nil, s.fault(scan.Offset(), err)
-	}
-	// A closed file cut short between two transactions would look whole.
-	if s.closed() {
-		if synced := s.readSyncedMark(h); synced > s.end() {
-			return nil, s.fault(s.end(), errShort(synced))
-		}
-	}
-	s.head.Store(h)
-	return h, nil
 }

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/mysql-relay/relay/internal/binlog"
-	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/vfs"
 )
 
@@ -29,10 +28,11 @@ type Verification struct {
 
 var errSeekIndex = errors.New("its seek index does not match it")
 
-// Verify checks every stored event, that each file follows the one before, and
+// Verify checks every event on the local disk, that each file follows the one before, and
 // the seek indexes. Without Repair it may run beside a relay. Faults go to
 // Report; the error is for what kept Verify from looking.
 func Verify(ctx context.Context, dir string, options Options, how Verification) error {
+	options.Archive = nil
 	if how.Repair != nil {
 		owner := newLog(dir, options)
 		err := owner.acquire()
@@ -110,34 +110,26 @@ func (s *segment) verify(progress func(binlog.Offset) error) (*indexer, error) {
 
 // succession checks that no file is missing between two that are listed.
 type succession struct {
-	generation GenerationNumber
-	name       string // that the last file's Rotate gave, if it had one
-	executed   gtid.Set
+	generation GenerationNumber // of the last file; 0 if it was not sound
+	Ending
 }
 
 func (c *succession) step(s *segment, x *indexer) error {
 	last := *c
 	*c = succession{}
-	r, err := openReader(s)
-	if err != nil {
-		return err
-	}
-	defer r.Close()
-	if x != nil {
-		c.generation, c.executed = s.generation, r.Previous().Union(x.whole.gtids)
-		r.SeekTo(x.whole.lastEvent)
-		if e, err := r.Peek(); err == nil && e.Kind() == binlog.KindRotate {
-			next, _ := r.Format().ParseRotate(e) // no name, no check
-			c.name = next.File
+	previous, err := s.previousGTIDs()
+	if err == nil && x != nil {
+		if c.Ending, err = s.endingAt(x.whole); err == nil {
+			c.generation = s.generation
 		}
 	}
-	if last.generation != s.generation {
-		return nil
+	if err != nil || last.generation != s.generation {
+		return err
 	}
-	if last.name != "" && last.name != s.name {
-		return fmt.Errorf("%s, offset 0: the file before it goes on in %s, which %s does not list", s.path(), last.name, indexName)
+	if last.Next != "" && last.Next != s.name {
+		return fmt.Errorf("%s, offset 0: the file before it goes on in %s, which %s does not list", s.path(), last.Next, indexName)
 	}
-	if missing := r.Previous().Subtract(last.executed).Subtract(s.log.Unlogged()); !missing.IsEmpty() {
+	if missing := previous.Subtract(last.executed).Subtract(s.log.Unlogged()); !missing.IsEmpty() {
 		return fmt.Errorf("%s, offset 0: %v are missing before it", s.path(), missing)
 	}
 	return nil
@@ -162,7 +154,7 @@ func (s *segment) repair(ctx context.Context, fault error, x *indexer, fetch Fet
 	}
 	sound := io.Reader(io.MultiReader())
 	if old, err := s.pin(); err == nil {
-		defer s.unpin()
+		defer old.Close()
 		sound = bufio.NewReader(io.NewSectionReader(old, int64(binlog.FirstOffset), int64(max(0, damage.Offset-binlog.FirstOffset))))
 	}
 	if err := s.log.fs.MakeDir(s.log.path(s.generation.String())); err != nil {

@@ -85,6 +85,11 @@ func (f *Follower) begin(ctx context.Context, s *server) error {
 }
 
 func (f *Follower) startGeneration(ctx context.Context, s *server, req request, g relaylog.Generation) error {
+	return f.startFile(ctx, s, req, func(name string) error { return f.log.Writer().BeginGeneration(g, name) })
+}
+
+// startFile follows s from the start of a file, which begin announces to the log.
+func (f *Follower) startFile(ctx context.Context, s *server, req request, begin func(name string) error) error {
 	st, err := s.dump(ctx, f.asReplica(s, req))
 	if err != nil {
 		return err
@@ -97,11 +102,10 @@ func (f *Follower) startGeneration(ctx context.Context, s *server, req request, 
 	if req.fingerprint != "" && fingerprint != req.fingerprint {
 		return fmt.Errorf("%s has just been replaced on the source", st.start.File)
 	}
-	w := f.log.Writer()
-	if err := w.BeginGeneration(g, st.start.File); err != nil {
+	if err := begin(st.start.File); err != nil {
 		return err
 	}
-	if err := w.Append(st.format.Description()); err != nil {
+	if err := f.log.Writer().Append(st.format.Description()); err != nil {
 		return err
 	}
 	return f.ingest(ctx, s, st)

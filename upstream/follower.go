@@ -115,6 +115,9 @@ func (f *Follower) follow(ctx context.Context) error {
 	}
 	cfg := f.config.Load()
 	servers, unreachable := f.survey(ctx, cfg)
+	if err := f.restore(ctx, servers); err != nil {
+		return err
+	}
 	if len(servers) == 0 {
 		return unreachable
 	}

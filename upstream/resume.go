@@ -2,11 +2,13 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 
 	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/relaylog"
 )
 
@@ -15,6 +17,41 @@ var errOtherLog = errors.New("its log is not the stored one")
 
 // resume follows s from the end of the stored log, if it has the same log.
 func (f *Follower) resume(ctx context.Context, s *server, tail relaylog.Tail) error {
+	err := f.resumeInFile(ctx, s, tail)
+	if errors.Is(err, errOtherLog) && isRefusal(err) && !f.moved(tail) {
+		return cmp.Or(f.resumeInNextFile(ctx, s), err)
+	}
+	return err
+}
+
+// resumeInNextFile is for a source that has purged the last stored file, when
+// that is whole and names the next. It returns nil if there is no such proof.
+func (f *Follower) resumeInNextFile(ctx context.Context, s *server) error {
+	w := f.log.Writer()
+	ending, err := w.Ending()
+	if err != nil || ending.Next == "" {
+		return err
+	}
+	req := request{start: binlog.Position{File: ending.Next, Offset: binlog.FirstOffset}}
+	look, err := s.dump(ctx, req)
+	if isRefusal(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	req.fingerprint, err = look.readFormat()
+	var previous gtid.Set
+	if err == nil {
+		previous, err = look.readPrevious()
+	}
+	if look.close(); err != nil || !ending.LeadsTo(look.start.File, &look.format, previous) {
+		return err
+	}
+	return f.startFile(ctx, s, req, w.BeginFile)
+}
+
+func (f *Follower) resumeInFile(ctx context.Context, s *server, tail relaylog.Tail) error {
 	look := request{start: binlog.Position{File: tail.End.File, Offset: tail.Overlap}, fingerprint: tail.Fingerprint}
 	req := f.asReplica(s, look)
 	if req.semiSync {

@@ -40,8 +40,8 @@ func readServer(conn *Conn, cfg *conf.Upstream, address string) (*server, error)
 			s.variables[strings.ToLower(row[0])] = row[1]
 		}
 	}
-	// They change with every commit, and the relay has its own.
-	for _, name := range []string{"gtid_executed", "gtid_purged", "gtid_owned"} {
+	// The relay has GTID sets of its own, and keeps no secret of the primary's.
+	for _, name := range []string{"gtid_executed", "gtid_purged", "gtid_owned", "report_password"} {
 		delete(s.variables, name)
 	}
 	if s.variables["log_bin"] == "OFF" {

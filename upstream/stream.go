@@ -229,6 +229,19 @@ func (st *stream) readFormat() (relaylog.Fingerprint, error) {
 	return relaylog.FingerprintOf(&st.format), nil
 }
 
+// readPrevious reads the Previous_gtids that follows the format description of
+// a look from the start of a file, where there is one.
+func (st *stream) readPrevious() (gtid.Set, error) {
+	e, _, err := st.nextStored()
+	if errors.Is(err, errDumpEnded) || err == nil && e.Kind() != binlog.KindPreviousGTIDs {
+		return gtid.Set{}, nil
+	}
+	if err != nil {
+		return gtid.Set{}, err
+	}
+	return st.format.ParsePreviousGTIDs(e)
+}
+
 func (st *stream) acknowledge(pos binlog.Position) error {
 	return st.packets.WriteAside(append(binary.LittleEndian.AppendUint64([]byte{semiSyncMagic}, uint64(pos.Offset)), pos.File...))
 }

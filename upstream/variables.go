@@ -13,10 +13,12 @@ import (
 	"github.com/mysql-relay/relay/internal/vfs"
 )
 
+// VariablesFile holds the primary's variables in the data folder.
+const VariablesFile = "source.json"
+
 const variablesFormat = 1
 
-// variablesFile is source.json.
-type variablesFile struct {
+type savedVariables struct {
 	Format    int               `json:"format"`
 	Variables map[string]string `json:"variables"`
 }
@@ -32,8 +34,13 @@ type variableStore struct {
 }
 
 func loadVariables(dataDir string, logger *zap.Logger) *variableStore {
-	v := &variableStore{path: filepath.Join(dataDir, "source.json"), logger: logger}
-	var file variablesFile
+	v := &variableStore{path: filepath.Join(dataDir, VariablesFile), logger: logger}
+	v.load()
+	return v
+}
+
+func (v *variableStore) load() {
+	var file savedVariables
 	data, err := vfs.ReadFile(vfs.OS, v.path)
 	if err == nil {
 		err = json.Unmarshal(data, &file)
@@ -42,9 +49,8 @@ func loadVariables(dataDir string, logger *zap.Logger) *variableStore {
 		v.saved = file.Variables
 		v.show(v.saved, "")
 	} else if !errors.Is(err, fs.ErrNotExist) {
-		logger.Warn("cannot read the primary's saved variables: replicas wait until it is reached", zap.String("file", v.path), zap.Error(err))
+		v.logger.Warn("cannot read the primary's saved variables: replicas wait until it is reached", zap.String("file", v.path), zap.Error(err))
 	}
-	return v
 }
 
 func (v *variableStore) get() map[string]string {
@@ -67,7 +73,7 @@ func (v *variableStore) set(variables map[string]string, chain string) {
 	if maps.Equal(variables, v.saved) {
 		return
 	}
-	data, err := json.MarshalIndent(variablesFile{variablesFormat, variables}, "", "  ")
+	data, err := json.MarshalIndent(savedVariables{variablesFormat, variables}, "", "  ")
 	if err == nil {
 		err = vfs.Replace(vfs.OS, v.path, append(data, '\n'))
 	}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -101,10 +100,12 @@ func serve(ctx context.Context, settings *conf.Flags, logger *zap.Logger) (err e
 }
 
 func (r *relay) openLog() (err error) {
-	r.log, err = relaylog.Open(r.cfg.DataDir, relaylog.Options{
-		Retention: time.Duration(r.cfg.Log.Retention), MaxSize: int64(r.cfg.Log.MaxSize),
-		SyncInterval: time.Duration(r.cfg.Log.SyncInterval), Logger: r.logger.Named("log"),
-	})
+	options, err := logOptions(r.cfg)
+	if err != nil {
+		return err
+	}
+	options.Logger = r.logger.Named("log")
+	r.log, err = relaylog.Open(r.cfg.DataDir, options)
 	return err
 }
 

@@ -31,9 +31,7 @@ func (st *stream) sendEvents() error {
 		return err
 	}
 	if first.Size() > len(window) {
-		return r.Hold(func() error {
-			return broken(st.conn.WritePacketFrom(io.MultiReader(bytes.NewReader(eventPrefix), r.Stream(first)), 1+first.Size()))
-		})
+		return broken(st.conn.WritePacketFrom(io.MultiReader(bytes.NewReader(eventPrefix), r.Stream(first)), 1+first.Size()))
 	}
 	return st.frame(window)
 }

@@ -65,6 +65,8 @@ func (st *stream) run(ctx context.Context) error {
 	err := st.begin(ctx)
 	for err == nil && ctx.Err() == nil {
 		switch state, changed := st.reader.Refresh(); {
+		case state == relaylog.More && st.reader.Evicted():
+			err = st.reader.Fault(&relaylog.SourceError{Err: relaylog.ErrEvicted})
 		case state == relaylog.More:
 			err = st.sendMore(ctx)
 		case state == relaylog.FileEnded:

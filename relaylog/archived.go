@@ -1,0 +1,213 @@
+package relaylog
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/internal/vfs"
+	"github.com/mysql-relay/relay/relaylog/objects"
+)
+
+// key is where the archive keeps a closed file. Each key can have only one
+// content, whichever relay uploads it, so relays share a prefix without locks.
+func (m *manifest) key(generation GenerationNumber, name string) string {
+	g := m.generation(generation)
+	if name == g.LastFile && int(generation) < len(m.Generations) {
+		// Another relay may have got more of it before the primary changed.
+		return fmt.Sprintf("%s/first-%d-bytes/%s", g.Series, g.LastSize, name)
+	}
+	return g.Series + "/" + name
+}
+
+func (s *segment) key() string {
+	if s.knownKey != "" {
+		return s.knownKey
+	}
+	return s.log.view().manifest.key(s.generation, s.name)
+}
+
+func seekKey(key string) string { return seekDir + "/" + key + ".idx" }
+
+const archivedName = "archived.json"
+
+// archivedList remembers what the archive was seen to hold, so that a restart
+// needs no answer from the store. A listing rebuilds it.
+type archivedList struct {
+	Format   int            `json:"format"`
+	Store    string         `json:"store"`
+	Previous gtid.Set       `json:"previous"` // Previous_gtids of the first file
+	Files    []archivedFile `json:"files"`
+	Next     string         `json:"next"` // the file after the last
+}
+
+type archivedFile struct {
+	Path     string    `json:"path"`
+	Size     int64     `json:"size"`
+	Modified time.Time `json:"modified"`
+}
+
+// saveList records the archived files among segments, and those just uploaded.
+func (a *archive) saveList(segments, uploaded []*segment) error {
+	list := archivedList{Format: formatVersion, Store: a.Store.String()}
+	for _, s := range segments {
+		if list.Next = s.path(); !s.archived.Load() && !slices.Contains(uploaded, s) {
+			break
+		}
+		list.Files = append(list.Files, archivedFile{s.path(), s.size.Load(), s.modified})
+	}
+	var err error
+	if list.Previous, err = segments[0].previousGTIDs(); err != nil {
+		return err
+	}
+	data, err := json.Marshal(list)
+	if err != nil {
+		return err
+	}
+	return vfs.Replace(a.log.fs, a.log.path(archivedName), data)
+}
+
+// loadList puts the files that only the archive holds before the local ones.
+func (a *archive) loadList(m *manifest, local []*segment) []*segment {
+	var list archivedList
+	data, err := vfs.ReadFile(a.log.fs, a.log.path(archivedName))
+	if err != nil || json.Unmarshal(data, &list) != nil || list.Store != a.Store.String() || len(local) == 0 {
+		return local
+	}
+	first := slices.IndexFunc(list.Files, func(f archivedFile) bool { return f.Path == local[0].path() })
+	if first < 0 {
+		if first = len(list.Files); list.Next != local[0].path() {
+			return local
+		}
+	}
+	var history []*segment
+	for _, f := range list.Files[:first] {
+		generation, name := cutGeneration(f.Path, "/")
+		if generation == 0 || int(generation) > len(m.Generations) {
+			return local
+		}
+		history = append(history, a.newRemote(m, generation, name, objects.Info{Size: f.Size, Modified: f.Modified}))
+	}
+	for i, f := range list.Files[first:] {
+		if i < len(local)-1 && local[i].path() == f.Path {
+			local[i].archived.Store(true)
+		}
+	}
+	if first > 0 {
+		history[0].previous = &list.Previous
+	}
+	return chain(history, local)
+}
+
+func (a *archive) newRemote(m *manifest, generation GenerationNumber, name string, info objects.Info) *segment {
+	s := &segment{log: a.log, generation: generation, name: name, modified: info.Modified, knownKey: m.key(generation, name)}
+	s.size.Store(info.Size)
+	s.archived.Store(true)
+	s.remote.Store(true)
+	return s
+}
+
+// chain links earlier segments to the ones that follow them.
+func chain(earlier, later []*segment) []*segment {
+	all := slices.Concat(earlier, later)
+	for i, s := range earlier {
+		s.next.Store(all[i+1])
+	}
+	return all
+}
+
+// reconcile brings the log in line with a fresh listing: it forgets files that
+// are gone, and adds older ones that it did not know of.
+func (a *archive) reconcile() error {
+	v, gone := a.log.view(), 0
+	for i, s := range v.segments {
+		if info, listed := a.listed[s.key()]; listed && info.Size == s.size.Load() {
+			continue
+		}
+		if s.remote.Load() {
+			gone = i + 1
+		} else {
+			s.archived.Store(false)
+		}
+	}
+	if gone > 0 {
+		a.log.logger.Warn("a file has left the archive; the log now starts after it", zap.String("key", v.segments[gone-1].key()))
+		return a.replaceHistory(gone, nil)
+	}
+	history := a.historyBefore(v.manifest, v.segments[0], a.listed)
+	if err := a.checkLink(v, history); err != nil {
+		return err
+	}
+	return a.replaceHistory(0, history)
+}
+
+// historyBefore returns the unbroken run of listed files that leads up to s.
+func (a *archive) historyBefore(m *manifest, s *segment, listed map[string]objects.Info) (history []*segment) {
+	for generation, name := s.generation, s.name; ; {
+		if generation > 1 && name == m.generation(generation).FirstFile {
+			generation--
+			name = m.generation(generation).LastFile
+		} else {
+			name = nameAfter(name, -1)
+		}
+		info, ok := listed[m.key(generation, name)]
+		if !ok {
+			slices.Reverse(history)
+			return history
+		}
+		history = append(history, a.newRemote(m, generation, name, info))
+	}
+}
+
+// checkLink looks closely at history from before the relay's own first file,
+// where only the names suggest that it is the same log.
+func (a *archive) checkLink(v *view, history []*segment) error {
+	all, first := chain(history, v.segments[:1]), v.manifest.Generations[0].FirstFile
+	i := slices.IndexFunc(all, func(s *segment) bool { return s.generation == 1 && s.name == first })
+	if i <= 0 {
+		return nil
+	}
+	ending, err := all[i-1].ending()
+	if err != nil {
+		return err
+	}
+	h, err := all[i].loadHead()
+	if err != nil {
+		return err
+	}
+	if !ending.mayLeadTo(first, &h.format, h.previous) {
+		return fmt.Errorf("%v/%s is another log's file, which %s does not follow: give this relay an archive.url of its own", a.Store, all[i-1].key(), first)
+	}
+	return a.log.updateManifest(func(m *manifest) { m.Generations[0].FirstFile = all[0].name })
+}
+
+// replaceHistory drops the oldest files from the log, and puts others before the rest.
+func (a *archive) replaceHistory(drop int, history []*segment) error {
+	l := a.log
+	// Read now, so that gtid_purged never waits for the store.
+	_, unread := chain(history, l.view().segments[drop:drop+1])[0].previousGTIDs()
+	if unread != nil && drop == 0 {
+		return unread
+	}
+	// Only this goroutine changes the start of a log that has an archive.
+	l.listing.Lock()
+	l.publish(func(v *view) { v.segments = chain(history, v.segments[drop:]) })
+	l.listing.Unlock()
+	return a.saveList(l.view().segments, nil)
+}
+
+// nameAfter returns the name that is step files later in a series, or "".
+func nameAfter(name string, step int64) string {
+	i := strings.LastIndexByte(name, '.') + 1
+	n, err := strconv.ParseInt(name[i:], 10, 64)
+	if err != nil || n+step < 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s%06d", name[:i], n+step)
+}

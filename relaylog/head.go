@@ -1,0 +1,102 @@
+package relaylog
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/gtid"
+)
+
+// head is what the events that open a file say.
+type head struct {
+	format      binlog.Format
+	previous    gtid.Set
+	fingerprint Fingerprint
+	end         binlog.Offset // where transactions start
+}
+
+// Fingerprint tells files of the same name apart. It is a hash of the format
+// description, which holds the server's id and the time the file was made.
+type Fingerprint string
+
+const fingerprintSize = 16
+
+// FingerprintOf returns the fingerprint of the file that f describes.
+func FingerprintOf(f *binlog.Format) Fingerprint {
+	e := f.Restated(0)
+	sum := sha256.Sum256(e[:len(e)-binlog.ChecksumSize]) // with checksums off, those bytes mean nothing
+	return Fingerprint(hex.EncodeToString(sum[:fingerprintSize/2]))
+}
+
+// readHead reads from the start of a file; on an error the Scanner is at the fault.
+func readHead(scan *binlog.Scanner) (*head, error) {
+	format, err := scan.ReadFormat()
+	if err != nil {
+		scan.SeekTo(min(scan.Offset(), binlog.FirstOffset))
+		return nil, err
+	}
+	h := &head{format: format, fingerprint: FingerprintOf(&format), end: scan.Offset()}
+	// Logs from before GTIDs have no Previous_gtids; later faults are not the head's.
+	e, err := scan.Peek()
+	if !binlog.VersionAtLeast(format.ServerVersion, 5, 7, 6) && (err != nil || e.Kind() != binlog.KindPreviousGTIDs) || errors.Is(err, io.EOF) {
+		return h, nil
+	}
+	if e, err = scan.Next(); err == nil {
+		err = format.Verify(e)
+	}
+	if err == nil && e.Kind() == binlog.KindPreviousGTIDs {
+		if h.previous, err = format.ParsePreviousGTIDs(e); err == nil {
+			h.end = scan.Offset()
+		}
+	}
+	scan.SeekTo(h.end)
+	return h, err
+}
+
+func (s *segment) loadHead() (*head, error) {
+	if h := s.head.Load(); h != nil {
+		return h, nil
+	}
+	file, h, err := s.pinWithHead()
+	if err == nil {
+		file.Close()
+	}
+	return h, err
+}
+
+func (s *segment) pinWithHead() (*pinned, *head, error) {
+	file, err := s.pin()
+	if h := s.head.Load(); err != nil || h != nil {
+		return file, h, err
+	}
+	scan := binlog.NewScanner(file, 0, s.end())
+	defer scan.Release()
+	h, err := readHead(scan)
+	// A closed file cut short between two transactions would look whole.
+	if err == nil && s.closed() {
+		if synced := s.readSyncedMark(h); synced > s.end() {
+			scan.SeekTo(s.end())
+			err = errShort(synced)
+		}
+	}
+	if err != nil {
+		file.Close()
+		return nil, nil, s.fault(scan.Offset(), err)
+	}
+	s.head.Store(h)
+	return file, h, nil
+}
+
+func (s *segment) previousGTIDs() (gtid.Set, error) {
+	if s.previous != nil {
+		return *s.previous, nil
+	}
+	h, err := s.loadHead()
+	if err != nil {
+		return gtid.Set{}, err
+	}
+	return h.previous, nil
+}
