@@ -84,3 +84,16 @@ func (v *variableStore) set(variables map[string]string, chain string) {
 	}
 	v.failing = err != nil
 }
+
+// SavedVariables returns the primary's variables as a relay last saw them, or
+// nil if none has.
+func SavedVariables(dataDir string) map[string]string {
+	return loadVariables(dataDir, zap.NewNop()).get()
+}
+
+// FoldsCase reports whether a primary with these variables ignores the case of
+// database and table names.
+func FoldsCase(variables map[string]string) bool {
+	setting := variables["lower_case_table_names"]
+	return setting != "" && setting != "0"
+}

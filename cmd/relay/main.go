@@ -32,6 +32,8 @@ func rootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		serveCommand(),
+		eventsCommand(),
+		sqlCommand(),
 		versionCommand(),
 	)
 	return root

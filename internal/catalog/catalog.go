@@ -5,9 +5,8 @@ package catalog
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
-
-	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/mysql-relay/relay/internal/charset"
 	"github.com/mysql-relay/relay/internal/rows"
@@ -15,7 +14,7 @@ import (
 
 // Querier is a connection whose results are in UTF-8.
 type Querier interface {
-	Execute(query string, args ...any) (*mysql.Result, error)
+	Query(statement string) (rows [][]string, err error)
 }
 
 // ErrNoTable reports a table that does not exist, or that the account cannot see.
@@ -41,27 +40,23 @@ type definition struct {
 	length, scale, collation                                        uint64
 }
 
-func readDefinition(row []mysql.FieldValue) (d definition) {
-	for i, text := range []*string{&d.database, &d.table, &d.name, &d.dataType, &d.fullType, &d.nullable, &d.key, &d.extra} {
-		*text = string(row[i].AsString())
+func readDefinition(row []string) definition {
+	row = append(row, make([]string, 11)...) // in case the server is no MySQL
+	number := func(text string) uint64 {
+		n, _ := strconv.ParseUint(text, 10, 64) // 0 for NULL
+		return n
 	}
-	for i, number := range []*uint64{&d.length, &d.scale, &d.collation} {
-		if v := row[len(row)-3+i]; v.Type != mysql.FieldValueTypeNull {
-			_, _ = fmt.Sscan(strings.Trim(v.String(), "'"), number) // a number, of a type that varies by version
-		}
-	}
-	return d
+	return definition{row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], number(row[8]), number(row[9]), number(row[10])}
 }
 
 // Describe returns a table's present shape.
 func Describe(server Querier, database, name string) (*Table, error) {
-	result, err := server.Execute(fmt.Sprintf(columnsQuery, database, name))
+	result, err := server.Query(fmt.Sprintf(columnsQuery, database, name))
 	if err != nil {
 		return nil, fmt.Errorf("reading the columns of %s.%s: %w", database, name, err)
 	}
-	defer result.Close()
 	t := &Table{Table: rows.Table{Database: database, Name: name, HasNames: true, HasSigns: true}}
-	for _, row := range result.Values {
+	for _, row := range result {
 		d := readDefinition(row)
 		if d.database != database || d.table != name {
 			continue
@@ -74,7 +69,7 @@ func Describe(server Querier, database, name string) (*Table, error) {
 			t.Key = append(t.Key, len(t.Columns))
 		}
 		t.Columns = append(t.Columns, c)
-		t.Generated = append(t.Generated, strings.Contains(d.extra, " GENERATED") && !strings.HasPrefix(d.extra, "DEFAULT"))
+		t.Generated = append(t.Generated, strings.Contains(d.extra, " GENERATED"))
 	}
 	if len(t.Columns) == 0 {
 		return nil, fmt.Errorf("%v: %w", &t.Table, ErrNoTable)

@@ -28,19 +28,15 @@ const (
 // files is a Source over binlog files.
 type files struct {
 	paths     []string
+	names     map[string]string // what positions call each path
 	selection *Selection
 	terminal  *Terminal
 	// done is the size of the files that have been read, and total that of all.
 	done, total int64
 
-	file    *os.File
-	name    string
-	scanner *binlog.Scanner
-	format  *binlog.Format
-	size    binlog.Offset // when it was opened; reading goes on only to end a transaction
-	tracker binlog.Tracker
-	whole   binlog.Offset // the end of the last whole transaction
-	closed  bool          // by a Rotate or Stop event
+	Stretch
+	file *os.File
+	size binlog.Offset // when it was opened; reading goes further only to end a transaction
 }
 
 // OpenFiles returns a Source over the files at paths, of which "-" is standard
@@ -52,15 +48,18 @@ func OpenFiles(paths []string, selection *Selection, terminal *Terminal) (Source
 	if len(paths) == 0 {
 		return nil, errors.New("name the binlog files themselves, not their index")
 	}
-	names := make([]string, len(paths))
+	names, nameOf := make([]string, len(paths)), map[string]string{}
 	for i, path := range paths {
-		names[i] = filepath.Base(path)
+		if names[i] = filepath.Base(path); slices.Contains(names[:i], names[i]) {
+			names[i] = path
+		}
+		nameOf[path] = names[i]
 	}
 	first, last, err := selection.resolve(names)
 	if err != nil {
 		return nil, err
 	}
-	f := &files{paths: paths[first : last+1], selection: selection, terminal: terminal}
+	f := &files{paths: paths[first : last+1], names: nameOf, selection: selection, terminal: terminal}
 	for i, path := range f.paths {
 		if path != "-" {
 			info, err := os.Stat(path)
@@ -95,86 +94,42 @@ func (f *files) checkOrder(previous, next string) error {
 	return nil
 }
 
-func (f *files) Next(ctx context.Context, r *Record) error {
-	for {
-		if f.file == nil {
-			if len(f.paths) == 0 {
-				return io.EOF
+func (f *files) Next(context.Context) (*Stretch, error) {
+	for f.file == nil || f.Offset() >= f.size {
+		if f.file != nil {
+			if !f.Closed {
+				f.terminal.Notice("%s was not closed by its server: it is still being written, or was cut short; it was read up to %d", f.paths[0], f.Offset())
 			}
-			if err := f.open(f.paths[0]); err != nil {
-				return fmt.Errorf("%s: %w", f.paths[0], err)
-			}
+			f.paths, f.done = f.paths[1:], f.done+int64(f.size)
+			f.Close()
 		}
-		at := binlog.Position{File: f.name, Offset: f.scanner.Offset()}
-		if at.Offset == f.whole && f.endsAt(at) {
-			if err := f.leave(at); err != nil {
-				return err
-			}
-			continue
+		if len(f.paths) == 0 {
+			return nil, io.EOF
 		}
-		event, err := f.scanner.Next()
-		if err == nil {
-			*r = Record{Event: event, Position: at, End: f.scanner.Offset()}
-			return f.check(r)
-		}
-		if !errors.Is(err, io.EOF) && !errors.Is(err, binlog.ErrTruncated) {
-			return f.damaged(at, err)
-		}
-		if !f.grows(ctx) {
-			return fmt.Errorf("%s is cut short at %d, inside a transaction: to read the whole ones before it, add --stop-position %s:%d",
-				f.paths[0], f.scanner.Limit(), f.name, f.whole)
+		if err := f.open(f.paths[0]); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.paths[0], err)
 		}
 	}
+	return &f.Stretch, nil
 }
 
-// endsAt reports whether nothing is to be read from a place between transactions on.
-func (f *files) endsAt(at binlog.Position) bool {
-	stop := f.selection.Stop
-	return at.Offset >= f.size || len(f.paths) == 1 && stop.Offset != 0 && at.Offset >= stop.Offset
-}
-
-func (f *files) leave(at binlog.Position) error {
-	if start := f.selection.Start; start.File == at.File && start.Offset > at.Offset {
-		return fmt.Errorf("the start position %v is past the end of that file, at %d", start, at.Offset)
+func (f *files) Fault(ctx context.Context, err error, at, whole binlog.Offset) error {
+	mend := fmt.Sprintf("to read the whole transactions before that, add --stop-position %s:%d", f.File, whole)
+	switch {
+	case !errors.Is(err, io.EOF) && !errors.Is(err, binlog.ErrTruncated):
+		return fmt.Errorf("%s is damaged at %d: %w; %s", f.paths[0], at, err, mend)
+	case f.grows(ctx):
+		return nil
+	default:
+		return fmt.Errorf("%s is cut short at %d, inside a transaction; %s", f.paths[0], f.Limit(), mend)
 	}
-	if !f.closed && at.Offset >= f.size {
-		f.terminal.Notice("%s was not closed by its server: it is still being written, or was cut short; it was read up to %d", f.paths[0], at.Offset)
-	}
-	f.paths, f.done = f.paths[1:], f.done+int64(f.size)
-	return f.Close()
-}
-
-func (f *files) check(r *Record) error {
-	var err error
-	kind := r.Event.Kind()
-	if kind == binlog.KindFormatDescription {
-		f.format = new(binlog.Format)
-		*f.format, err = binlog.ParseFormat(r.Event)
-	} else {
-		err = f.format.Verify(r.Event)
-	}
-	whole := false
-	if err == nil {
-		whole, err = f.tracker.Step(f.format, r.Event)
-	}
-	if err != nil {
-		return f.damaged(r.Position, err)
-	}
-	if r.Format, f.closed = f.format, kind == binlog.KindRotate || kind == binlog.KindStop; whole {
-		f.whole = r.End
-	}
-	return nil
-}
-
-func (f *files) damaged(at binlog.Position, err error) error {
-	return fmt.Errorf("%s is damaged at %d: %w; to read the transactions before it, add --stop-position %s:%d", f.paths[0], at.Offset, err, f.name, f.whole)
 }
 
 // grows waits for a writer to add to the file.
 func (f *files) grows(ctx context.Context) bool {
 	for deadline := time.Now().Add(writerPatience); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(writerPoll) {
-		if info, err := f.file.Stat(); err == nil && binlog.Offset(info.Size()) > f.scanner.Limit() {
-			f.scanner.SetLimit(binlog.Offset(info.Size()))
+		if info, err := f.file.Stat(); err == nil && binlog.Offset(info.Size()) > f.Limit() {
+			f.SetLimit(binlog.Offset(info.Size()))
 			return true
 		}
 	}
@@ -189,26 +144,25 @@ func (f *files) open(path string) (err error) {
 	if err != nil {
 		return err
 	}
-	f.name, f.size, f.tracker, f.closed = filepath.Base(path), binlog.Offset(info.Size()), binlog.Tracker{}, false
-	f.scanner = binlog.NewScanner(f.file, 0, f.size)
-	format, err := f.scanner.ReadFormat()
+	f.size = binlog.Offset(info.Size())
+	f.Stretch = Stretch{Scanner: binlog.NewScanner(f.file, 0, f.size), File: f.names[path]}
+	format, err := f.ReadFormat()
 	if errors.Is(err, binlog.ErrTruncated) {
 		return fmt.Errorf("not a binary log, or one cut short at %d bytes", f.size)
 	} else if err != nil {
 		return err
 	}
-	f.format, f.whole = &format, binlog.FirstOffset
-	if start := f.selection.Start; start.File == f.name && start.Offset > seekBeyond && f.opensTransaction(start.Offset) {
-		f.whole = start.Offset
+	f.Format = &format
+	if start := f.selection.Start; start.File != f.File || start.Offset <= seekBeyond || !f.opensTransaction(start.Offset) {
+		f.SeekTo(binlog.FirstOffset)
 	}
-	f.scanner.SeekTo(f.whole)
-	return nil
+	return f.selection.checkStart(binlog.Position{File: f.File, Offset: f.size})
 }
 
 func (f *files) opensTransaction(at binlog.Offset) bool {
-	f.scanner.SeekTo(at)
-	e, err := f.scanner.Peek()
-	return err == nil && e.Kind().IsGTID() && e.LogPos() == uint32(at)+uint32(e.Size()) && f.format.Verify(e) == nil
+	f.SeekTo(at)
+	e, err := f.Peek()
+	return err == nil && e.Kind().IsGTID() && e.LogPos() == uint32(at)+uint32(e.Size()) && f.Format.Verify(e) == nil
 }
 
 // openSeekable opens a file, or copies a pipe to a temporary one.
@@ -246,17 +200,15 @@ func (f *files) Progress() (done, total int64) {
 	if f.file == nil {
 		return f.done, f.total
 	}
-	return f.done + int64(f.scanner.Offset()), f.total
+	return f.done + int64(f.Offset()), f.total
 }
 
-func (f *files) Close() error {
-	if f.file == nil {
-		return nil
+func (f *files) Close() {
+	if f.Scanner != nil {
+		f.Release()
 	}
-	if f.scanner != nil {
-		f.scanner.Release()
+	if f.file != nil {
+		f.file.Close()
+		f.file = nil
 	}
-	file := f.file
-	f.file = nil
-	return file.Close()
 }

@@ -34,7 +34,7 @@ type Selection struct {
 func ParsePosition(text string) (binlog.Position, error) {
 	var p binlog.Position
 	if colon := strings.LastIndexByte(text, ':'); colon > 0 {
-		p.File, text = filepath.Base(text[:colon]), text[colon+1:]
+		p.File, text = text[:colon], text[colon+1:]
 	}
 	offset, err := strconv.ParseUint(text, 10, 63)
 	if err != nil {
@@ -65,12 +65,10 @@ func (s *Selection) resolve(files []string) (first, last int, err error) {
 	}{{&s.Start, &first}, {&s.Stop, &last}} {
 		switch p := end.position; {
 		case p.File != "":
-			if *end.index = slices.Index(files, p.File); *end.index < 0 {
-				return 0, 0, fmt.Errorf("%v is in none of the files being read (%s to %s)", *p, files[0], files[len(files)-1])
+			if *end.index, err = findFile(files, p.File); err != nil {
+				return 0, 0, err
 			}
-			if slices.Contains(files[*end.index+1:], p.File) {
-				return 0, 0, fmt.Errorf("more than one file is named %s: give the paths of the files to read, or select by GTID or time", p.File)
-			}
+			p.File = files[*end.index]
 		case p.Offset != 0:
 			p.File = files[*end.index]
 		}
@@ -84,9 +82,31 @@ func (s *Selection) resolve(files []string) (first, last int, err error) {
 	return first, last, nil
 }
 
+// findFile finds a file by its name in files, or else by the last part of that.
+func findFile(files []string, name string) (int, error) {
+	if i := slices.Index(files, name); i >= 0 {
+		return i, nil
+	}
+	alike := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return filepath.Base(file) != filepath.Base(name) })
+	switch len(alike) {
+	case 0:
+		return 0, fmt.Errorf("%s is not among the files being read, %s to %s", name, files[0], files[len(files)-1])
+	case 1:
+		return slices.Index(files, alike[0]), nil
+	default:
+		return 0, fmt.Errorf("%s could be any of %s: name one of those", name, strings.Join(alike, ", "))
+	}
+}
+
 func (s *Selection) hasGTID(id gtid.GTID) bool {
 	return (s.Include == nil || s.Include.Has(id)) && !s.Exclude.Has(id)
 }
+
+func (s *Selection) stopsAt(at binlog.Position) bool {
+	return s.Stop.Offset != 0 && at.Offset >= s.Stop.Offset && at.File == s.Stop.File
+}
+
+func (s *Selection) byGTID() bool { return s.Include != nil || !s.Exclude.IsEmpty() }
 
 func (s *Selection) byName() bool { return len(s.Databases)+len(s.Tables) > 0 }
 
@@ -127,4 +147,12 @@ func (s *Selection) mayHaveTableIn(database string) bool {
 	return slices.ContainsFunc(s.Tables, func(table string) bool {
 		return !strings.Contains(table, ".") || strings.HasPrefix(table, database+".")
 	})
+}
+
+// checkStart refuses a start position beyond the end of its file.
+func (s *Selection) checkStart(end binlog.Position) error {
+	if s.Start.File == end.File && s.Start.Offset > end.Offset {
+		return fmt.Errorf("the start position %v is past the end of that file, at %d", s.Start, end.Offset)
+	}
+	return nil
 }

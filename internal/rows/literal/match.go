@@ -1,6 +1,7 @@
 package literal
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/mysql-relay/relay/internal/rows"
@@ -12,9 +13,13 @@ func (e *Encoder) AppendKeyMatch(dst []byte, c *Column, v rows.Value) []byte {
 	switch {
 	case v.State == rows.Null:
 		return append(append(dst, c.Quoted...), " IS NULL"...)
-	case c.Type == rows.Float:
-		// The column is widened to a DOUBLE before it is compared.
-		return e.appendFloat(append(append(dst, c.Quoted...), '='), c, c.Float(v.Data), false)
+	case c.Type == rows.Float || c.Type == rows.Double:
+		f := c.Float(v.Data)
+		if dst = append(dst, c.Quoted...); mayBeLimit(f) {
+			dst = append(dst, "*1e0"...)
+		}
+		// A FLOAT is widened to a DOUBLE before it is compared.
+		return e.appendFloat(append(dst, '='), c, f, false)
 	case c.Type == rows.Set && c.Uint(v.Data) > math.MaxInt64:
 		return c.AppendInteger(append(appendCast(dst, c.Quoted, "UNSIGNED"), '='), v.Data)
 	case c.Type == rows.Geometry:
@@ -45,14 +50,19 @@ func (e *Encoder) AppendExactMatch(dst []byte, c *Column, v, base rows.Value) []
 		}
 		return e.AppendValue(append(appendCast(dst, c.Quoted, "BINARY"), '='), c, v)
 	case (c.Type == rows.Float || c.Type == rows.Double) && c.Float(v.Data) == 0:
-		dst = append(append(e.AppendKeyMatch(dst, c, v), " AND ATAN2("...), c.Quoted...)
-		if math.Signbit(c.Float(v.Data)) {
-			return append(dst, ",-1)<0"...)
-		}
-		return append(dst, ",-1)>0"...)
+		// Given a bare column = 0, the optimizer would put that 0 in ATAN2 too.
+		return fmt.Appendf(dst, "ABS(%s)=0 AND SIGN(ATAN2(%[1]s,-1))=%v", c.Quoted, math.Copysign(1, c.Float(v.Data)))
 	default:
 		return e.AppendKeyMatch(dst, c, v)
 	}
+}
+
+// mayBeLimit reports whether f is a power of ten. The largest value of a
+// FLOAT(M,D) is rounded up to one when it is stored, and the optimizer then
+// takes it for out of range and finds no row equal to it.
+func mayBeLimit(f float64) bool {
+	size := math.Abs(f)
+	return size >= 1 && math.Abs(size/math.Pow10(int(math.Round(math.Log10(size))))-1) < 1e-7
 }
 
 func appendCast(dst []byte, expression, to string) []byte {

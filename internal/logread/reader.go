@@ -2,7 +2,6 @@ package logread
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,70 +13,6 @@ import (
 	"github.com/mysql-relay/relay/internal/rows"
 )
 
-// Source yields the events of a log in order, with their checksums verified.
-type Source interface {
-	// Next fills in r, or returns io.EOF. The event is valid until the next call.
-	Next(ctx context.Context, r *Record) error
-	// Progress returns how many bytes have been read, and how many there are.
-	Progress() (done, total int64)
-	Close() error
-}
-
-// Visitor takes what is selected.
-type Visitor interface {
-	Visit(e *Entry) error
-	// EndTransaction follows the last event of a transaction that was visited.
-	EndTransaction(t *Transaction) error
-}
-
-// Job is one reading of a log.
-type Job struct {
-	Source    Source
-	Selection *Selection
-	// Describe is nil if no server was named.
-	Describe Describer
-	Terminal *Terminal
-
-	// WholeTransactions makes a position inside a transaction stand for its
-	// edge if no selected change lies between the two, and an error otherwise.
-	WholeTransactions bool
-	// Overhear, if set, is told of each statement that is read, selected or not.
-	Overhear func(e *Entry)
-}
-
-// pollEvery is how many events pass between looks at the clock and the context.
-const pollEvery = 1024
-
-var errStopped = errors.New("the end of the range")
-
-// Read passes what the job selects to v.
-func (j Job) Read(ctx context.Context, v Visitor) error {
-	r := &reader{
-		Job: j, visitor: v,
-		tables:      tables{selection: j.Selection, describe: j.Describe, shapes: map[string]*Table{}},
-		beforeStart: j.Selection.Start.Offset != 0, beforeTime: !j.Selection.StartTime.IsZero(),
-		prepared: map[string]bool{},
-	}
-	defer j.Terminal.clearProgress()
-	var record Record
-	for n := 1; ; n++ {
-		if n%pollEvery == 0 {
-			if j.Terminal.showProgress(j.Source.Progress()); ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-		}
-		err := j.Source.Next(ctx, &record)
-		if err == nil {
-			err = r.take(&record)
-		}
-		if errors.Is(err, errStopped) || errors.Is(err, io.EOF) {
-			return r.finish(&record)
-		} else if err != nil {
-			return err
-		}
-	}
-}
-
 // reader is the state of a Job that is being read.
 type reader struct {
 	Job
@@ -87,9 +22,10 @@ type reader struct {
 	payload binlog.PayloadReader
 	inflate bytes.Reader
 	entry   Entry
+	record  Record
+	events  int
 
 	beforeStart, beforeTime, afterStop bool
-	inStopFile                         bool
 	matched                            bool
 
 	current Transaction
@@ -119,7 +55,7 @@ func (r *reader) take(record *Record) error {
 		return fmt.Errorf("%v: %w", record.Position, err)
 	}
 	if opens && record.Event.Kind().FramesFile() {
-		if s := r.Selection; r.beforeStart || r.beforeTime || s.byName() || s.Include != nil {
+		if s := r.Selection; r.beforeStart || r.beforeTime || s.byName() || s.byGTID() {
 			return nil
 		}
 		r.entry = Entry{Record: *record}
@@ -152,12 +88,7 @@ func (r *reader) advance(record *Record, opens bool) error {
 			return fmt.Errorf("no event starts at %v: the nearest start at %d and %d", s.Start, at.Offset, record.End)
 		}
 	}
-	if s.Stop.Offset != 0 {
-		inStopFile := at.File == s.Stop.File
-		r.afterStop = r.afterStop || inStopFile && at.Offset >= s.Stop.Offset || r.inStopFile && !inStopFile
-		r.inStopFile = inStopFile
-	}
-	if r.afterStop && (opens || !r.WholeTransactions || !r.state.changeInside) {
+	if r.afterStop = s.stopsAt(at); r.afterStop && (opens || !r.WholeTransactions || !r.state.changeInside) {
 		return errStopped
 	}
 	// A file's head is stamped when the file was opened, which on a replica is
@@ -305,15 +236,12 @@ func (r *reader) end(at binlog.Offset) error {
 	return r.visitor.EndTransaction(&r.current)
 }
 
-func (r *reader) finish(last *Record) error {
-	if r.beforeStart && last.End < r.Selection.Start.Offset {
-		return fmt.Errorf("the start position %v is past the end of that file, at %d", r.Selection.Start, last.End)
+func (r *reader) finish() error {
+	if r.state.shown { // the range ends inside it
+		return r.end(r.record.Position.Offset)
 	}
 	if !r.matched && !reflect.ValueOf(*r.Selection).IsZero() {
 		r.Terminal.Notice("no change matches the selection")
-	}
-	if r.state.shown { // the range ends inside it
-		return r.end(last.Position.Offset)
 	}
 	return nil
 }
