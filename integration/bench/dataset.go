@@ -27,10 +27,19 @@ const (
 
 // sysbenchLog returns a cached binlog file of at least the large size.
 func (b *bench) sysbenchLog() string {
-	size := (largeFactor*b.size + logStep - 1) / logStep * logStep
-	return filepath.Join(harness.Cached(b, fmt.Sprintf("sysbench-%dMB", size/1e6), func(dir string) {
+	return b.cachedLog("sysbench", (largeFactor*b.size+logStep-1)/logStep*logStep)
+}
+
+// namedLog returns a cached binlog file of at least the plain size that has column names.
+func (b *bench) namedLog() string {
+	return b.cachedLog("sysbench-named", maxSize, "--binlog-row-metadata=FULL")
+}
+
+func (b *bench) cachedLog(name string, size int64, options ...string) string {
+	return filepath.Join(harness.Cached(b, fmt.Sprintf("%s-%dMB", name, size/1e6), func(dir string) {
 		b.Logf("writing %s of binlog with sysbench; this takes minutes, once", humanize.Bytes(uint64(size)))
-		primary := harness.StartMySQL(b, harness.MySQL84, "--innodb-buffer-pool-size=256M", "--innodb-redo-log-capacity=512M", "--innodb-flush-log-at-trx-commit=0")
+		primary := harness.StartMySQL(b, harness.MySQL84,
+			append(options, "--innodb-buffer-pool-size=256M", "--innodb-redo-log-capacity=512M", "--innodb-flush-log-at-trx-commit=0")...)
 		primary.PrepareSysbench(b)
 		load := harness.Background(b, primary.Sysbench(b, "--threads=4", "--time=0", "run"))
 		for primary.LogStatus(b).Before(harness.Position{File: logName, Offset: size}) {

@@ -32,6 +32,7 @@ var groups = []group{
 	{"live-thousand", liveThousand},
 	{"seek", seek},
 	{"semisync", semiSync},
+	{"decode", decode},
 	{"memory", memory},
 	{"restart", restart},
 }

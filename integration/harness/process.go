@@ -137,13 +137,21 @@ func ContainsAll(text string, parts ...string) bool {
 // PeakMiB returns the most memory that the running process has had resident. It needs Linux.
 func (p *Process) PeakMiB(t T) float64 {
 	t.Helper()
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	peak, err := PeakMiB(p.PID())
 	Check(t, err)
+	return peak
+}
+
+// PeakMiB is Process.PeakMiB for any process, which may have ended.
+func PeakMiB(pid int) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	var kib float64
 	_, err = fmt.Sscan(rest, &kib)
-	Check(t, err)
-	return kib / 1024
+	return kib / 1024, err
 }
 
 func (p *Process) name() string { return filepath.Base(p.cmd.Path) }

@@ -42,14 +42,18 @@ func mysqlbinlog(t *testing.T, m *harness.MySQL, args ...string) string {
 
 // peerListing returns the place and type of each event that mysqlbinlog shows,
 // and the operation of each row.
-func peerListing(t *testing.T, m *harness.MySQL, args ...string) (events, rows []string) {
-	text := peerLoadBlock.ReplaceAllString(mysqlbinlog(t, m, args...), "\t$1")
-	starts := peerStart.FindAllStringSubmatch(text, -1) // some come ahead of their events
-	for i, match := range peerEvent.FindAllStringSubmatch(text, -1) {
-		events = append(events, starts[i][1]+"-"+match[1]+" "+cmp.Or(peerTypes[match[2]], match[2]))
-	}
-	for _, match := range peerRow.FindAllStringSubmatch(text, -1) {
-		rows = append(rows, match[1])
+func peerListing(t *testing.T, m *harness.MySQL, paths ...string) (events, rows []string) {
+	for _, path := range paths {
+		text := peerLoadBlock.ReplaceAllString(mysqlbinlog(t, m, path), "\t$1")
+		// It holds back the heading, but not the start, of what precedes a statement.
+		starts, headings := peerStart.FindAllStringSubmatch(text, -1), peerEvent.FindAllStringSubmatch(text, -1)
+		slices.SortStableFunc(headings, func(a, b []string) int { return cmp.Or(len(a[1])-len(b[1]), strings.Compare(a[1], b[1])) })
+		for i, match := range headings {
+			events = append(events, starts[i][1]+"-"+match[1]+" "+cmp.Or(peerTypes[match[2]], match[2]))
+		}
+		for _, match := range peerRow.FindAllStringSubmatch(text, -1) {
+			rows = append(rows, match[1])
+		}
 	}
 	return events, rows
 }
