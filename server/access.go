@@ -30,6 +30,7 @@ type access struct {
 type account struct {
 	name     string
 	password conf.Secret
+	filter   string // its name, for reports
 	rights   rights
 }
 
@@ -49,7 +50,7 @@ func (s *Server) Reload(cfg *conf.Config) error {
 	}
 	next := &access{accounts: map[string]*account{}, tls: tlsConfig, requireTLS: cfg.Server.RequireTLS}
 	for name, user := range cfg.Users {
-		next.accounts[name] = &account{name: name, password: user.Password, rights: rights{admin: user.Admin, proxy: user.Proxy}}
+		next.accounts[name] = &account{name: name, password: user.Password, filter: user.Filter, rights: rights{admin: user.Admin, proxy: user.Proxy}}
 	}
 	s.access.Store(next)
 	for _, session := range s.allSessions() {

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/mysql-relay/relay/conf"
+	"github.com/mysql-relay/relay/filter"
 	"github.com/mysql-relay/relay/internal/wire"
 	"github.com/mysql-relay/relay/relaylog"
 	"github.com/mysql-relay/relay/server/dump"
@@ -48,6 +49,8 @@ type fixture struct {
 
 func (f *fixture) Variables() map[string]string { return *f.variables.Load() }
 func (f *fixture) Following() bool              { return true }
+
+func (f *fixture) Of(string) (*filter.Filter, error) { return nil, nil }
 
 func (f *fixture) Send(ctx context.Context, _ *wire.Conn, req dump.Request) error {
 	select {
@@ -85,7 +88,7 @@ func start(t testing.TB, adjust ...func(*Limits)) *fixture {
 	core, f.logged = observer.New(zap.InfoLevel)
 	f.Server, err = New(Options{
 		Config: f.cfg, Identity: relaylog.Identity{ServerID: 4242, UUID: uuid.MustParse("22222222-2222-2222-2222-222222222222")},
-		Upstream: f, Log: log, Sender: f, Logger: zap.New(core), Limits: limits,
+		Upstream: f, Log: log, Filters: f, Sender: f, Logger: zap.New(core), Limits: limits,
 	})
 	check(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

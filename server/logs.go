@@ -1,7 +1,15 @@
 package server
 
 import (
+	"context"
+	"math"
+	"path"
+	"slices"
+
 	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/relaylog"
+	"github.com/mysql-relay/relay/server/events"
+	"github.com/mysql-relay/relay/server/query"
 	"github.com/mysql-relay/relay/server/result"
 )
 
@@ -11,8 +19,9 @@ func (s *Server) showLogs() *result.Set {
 		columns = append(columns, result.Column{Name: "Encrypted", Type: result.Text})
 	}
 	var rows []result.Row
-	for _, file := range s.log.Files() {
-		rows = append(rows, result.Row{result.String(file.Name), result.Unsigned(file.Size), result.String("No")}[:len(columns)])
+	files, names := s.log.Listing()
+	for i, file := range files {
+		rows = append(rows, result.Row{result.String(names[i]), result.Unsigned(file.Size), result.String("No")}[:len(columns)])
 	}
 	return result.Table(columns, rows...)
 }
@@ -30,4 +39,36 @@ func (s *Server) showLogStatus() *result.Set {
 	}
 	none := result.String("")
 	return result.Table(logStatusColumns, result.Row{result.String(end.File), result.Unsigned(end.Offset), none, none, result.String(executed.Lines())})
+}
+
+// findFile returns the index of the file that a statement names, or -1.
+func findFile(files []relaylog.File, names []string, name string) int {
+	name = path.Base(name) // MySQL takes a name with its folder too
+	if i := slices.Index(names, name); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(files, func(f relaylog.File) bool { return f.QualifiedName() == name })
+}
+
+func (s *session) showEvents(ctx context.Context, show query.ShowEvents) (*result.Set, error) {
+	f, err := s.server.filters.Of(s.account.name)
+	if err != nil {
+		return nil, err
+	}
+	files, names := s.server.log.Listing()
+	i := 0
+	if show.File != "" {
+		i = findFile(files, names, show.File)
+	}
+	switch {
+	case i < 0:
+		return nil, events.Failure("Could not find target log")
+	case len(files) == 0:
+		return result.Table(events.Columns), nil
+	}
+	listing := events.Listing{
+		Open: func() (*relaylog.Reader, error) { return s.server.log.OpenFile(files[i]) },
+		Name: names[i], From: binlog.Offset(min(show.From, math.MaxInt64)), Skip: show.Skip, Limit: show.Limit, Filter: f,
+	}
+	return &result.Set{Columns: events.Columns, Rows: listing.Rows(ctx)}, nil
 }

@@ -2,12 +2,12 @@ package server
 
 import (
 	"context"
+	"time"
 
 	"github.com/mysql-relay/relay/conf"
-	"github.com/mysql-relay/relay/internal/binlog"
-	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/filter"
+	"github.com/mysql-relay/relay/internal/status"
 	"github.com/mysql-relay/relay/internal/wire"
-	"github.com/mysql-relay/relay/relaylog"
 	"github.com/mysql-relay/relay/server/dump"
 	"github.com/mysql-relay/relay/server/proxy"
 )
@@ -19,17 +19,21 @@ type Upstream interface {
 	Variables() map[string]string
 	// Following reports whether events are being received.
 	Following() bool
+	Report() status.Upstream
+	// ClockAhead is how far the primary's clock is ahead of the relay's.
+	ClockAhead() time.Duration
+
+	SetRunning(ctx context.Context, run bool) error
+	// Change sets keys of [upstream] over the file's. With none, the file's hold again.
+	Change(values map[string]string) error
 }
 
 // DialPrimary logs in to the primary for one client's statements.
 type DialPrimary func(ctx context.Context, account conf.Account, capabilities ...uint32) (proxy.Primary, error)
 
-// Log is the stored log.
-type Log interface {
-	Files() []relaylog.File
-	// End returns the end of the last whole transaction, and all GTIDs up to it.
-	End() (binlog.Position, gtid.Set)
-	Purged() gtid.Set
+// Filters gives each user's filter, or nil for one who sees everything.
+type Filters interface {
+	Of(user string) (*filter.Filter, error)
 }
 
 // Sender answers dump commands.

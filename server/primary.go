@@ -6,7 +6,9 @@ import (
 	"fmt"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+	"go.uber.org/zap"
 
+	"github.com/mysql-relay/relay/filter"
 	"github.com/mysql-relay/relay/server/proxy"
 	"github.com/mysql-relay/relay/server/query"
 	"github.com/mysql-relay/relay/server/result"
@@ -24,6 +26,8 @@ type primarySession struct {
 	// there was a link. The primary gets them first.
 	pending     []string
 	pendingSize int
+	// filter is the one against which the link's grants were checked, if any.
+	filter *filter.Filter
 	// ranLast says whose warnings SHOW WARNINGS means.
 	ranLast bool
 }
@@ -167,17 +171,24 @@ func (s *session) useLink(ctx context.Context, exchange func() error) error {
 // connect opens the link, unless it is open.
 func (s *session) connect(ctx context.Context) error {
 	p := s.primary
-	switch {
-	case p == nil:
+	if p == nil {
 		return s.needsProxy()
+	}
+	f, err := s.server.filters.Of(s.account.name)
+	switch {
+	case err != nil:
+		return err
+	case p.isOpen() && f != nil && (p.filter == nil || p.filter.Fingerprint() != f.Fingerprint()):
+		s.closing = true // the grants can be checked only on a fresh link
+		return result.Errorf(mysql.ER_SERVER_SHUTDOWN, "The filter of user '%s' has changed; connect again", s.account.name)
 	case p.isOpen():
 		return nil
 	}
-	conn, err := s.server.dialPrimary(ctx, *s.account.rights.proxy, proxy.Capabilities(s.client.Capabilities)...)
+	conn, err := s.dialPrimary(ctx, f)
 	if err != nil {
-		return result.Errorf(mysql.ER_CONNECT_TO_FOREIGN_DATA_SOURCE, "The relay cannot log in to the primary with the proxy account of '%s': %v", s.account.name, err)
+		return err
 	}
-	p.link = proxy.NewLink(conn, s.conn, s.reply().Status)
+	p.link, p.filter = proxy.NewLink(conn, s.conn, s.reply().Status), f
 	err = s.useLink(ctx, func() error {
 		// As at a login, a collation that the primary lacks leaves its default.
 		_, _ = p.link.Query(fmt.Sprintf("SET character_set_client = %d, character_set_results = %[1]d, collation_connection = %[1]d", s.client.Collation))
@@ -192,4 +203,23 @@ func (s *session) connect(ctx context.Context) error {
 		s.closing = true // the client was told that these had worked
 	}
 	return err
+}
+
+// dialPrimary logs in with the proxy account, and refuses one that can read more than f lets through.
+func (s *session) dialPrimary(ctx context.Context, f *filter.Filter) (proxy.Primary, error) {
+	conn, err := s.server.dialPrimary(ctx, *s.account.rights.proxy, proxy.Capabilities(s.client.Capabilities)...)
+	if err != nil {
+		return nil, result.Errorf(mysql.ER_CONNECT_TO_FOREIGN_DATA_SOURCE, "The relay cannot log in to the primary with the proxy account of '%s': %v", s.account.name, err)
+	}
+	if f == nil {
+		return conn, nil
+	}
+	if err := proxy.CheckGrants(conn.Query, f); err != nil {
+		conn.Quit()
+		// The reason may name what the filter hides, so only the operator is told.
+		s.server.strangers.Warn("refused to pass a filtered user's statement to the primary", zap.String("user", s.account.name), zap.Error(err))
+		return nil, result.Errorf(mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR,
+			"Access denied; user '%s' has a filter, and the grants of its proxy account reach past it or cannot be checked. relay check, or the relay's log, says which", s.account.name)
+	}
+	return conn, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"go.uber.org/zap"
 
+	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/server/login"
 	"github.com/mysql-relay/relay/server/query"
 	"github.com/mysql-relay/relay/server/result"
@@ -105,22 +106,29 @@ func (s *session) showProcesses(full bool) *result.Set {
 		rows = append(rows, result.Row{
 			result.Unsigned(other.id), result.String(user), result.String(other.socket.RemoteAddr().String()),
 			textOrNull(p.database), result.String(string(p.command)), result.Signed(int64(time.Since(p.since).Seconds())),
-			result.String(s.server.state(p)), textOrNull(info),
+			result.String(other.state(p)), textOrNull(info),
 		})
 	}
 	return result.Table(processColumns, rows...)
 }
 
-func (s *Server) state(p process) string {
+func (s *session) state(p process) string {
 	switch {
 	case p.command == commandConnect:
 		return "login"
 	case p.command == commandQuery:
 		return "executing"
-	case p.isDumping():
-		return "Sending binlog event to replica"
+	case !p.isDumping():
+		return ""
 	}
-	return ""
+	file, offset := s.progress.Position()
+	switch end, _ := s.server.log.End(); {
+	case file.Name == "":
+		return "Waiting for the relay to receive the requested position"
+	case end == binlog.Position{File: file.Name, Offset: offset}:
+		return "Source has sent all binlog to replica; waiting for more updates"
+	}
+	return "Sending binlog event to replica"
 }
 
 func textOrNull(text string) result.Value {

@@ -30,7 +30,8 @@ type Options struct {
 	Identity    relaylog.Identity
 	Upstream    Upstream
 	DialPrimary DialPrimary
-	Log         Log
+	Log         *relaylog.Log
+	Filters     Filters
 	Sender      Sender
 	Logger      *zap.Logger
 	// Limits is DefaultLimits if left zero.
@@ -43,7 +44,8 @@ type Server struct {
 	uuid        uuid.UUID
 	upstream    Upstream
 	dialPrimary DialPrimary
-	log         Log
+	log         *relaylog.Log
+	filters     Filters
 	sender      Sender
 	limits      Limits
 	logger      *zap.Logger
@@ -55,11 +57,12 @@ type Server struct {
 	port   atomic.Int32
 	counts struct{ connections, refused, failedLogins, questions atomic.Uint64 }
 
-	mu       sync.Mutex // guards the fields below
-	sessions map[uint32]*session
-	dumps    map[replicaKey]*session
-	logins   int // sessions that have yet to log in
-	lastID   uint32
+	mu         sync.Mutex // guards the fields below
+	sessions   map[uint32]*session
+	dumps      map[replicaKey]*session
+	logins     int // sessions that have yet to log in
+	lastID     uint32
+	sentToGone int64 // bytes sent in sessions that have ended
 }
 
 // New returns a server that is ready to Serve. It makes the self-signed
@@ -70,7 +73,7 @@ func New(o Options) (*Server, error) {
 	}
 	s := &Server{
 		id: o.Identity.ServerID, uuid: o.Identity.UUID, upstream: o.Upstream, dialPrimary: o.DialPrimary,
-		log: o.Log, sender: o.Sender, limits: o.Limits, logger: o.Logger,
+		log: o.Log, filters: o.Filters, sender: o.Sender, limits: o.Limits, logger: o.Logger,
 		strangers: o.Logger.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
 			return zapcore.NewSamplerWithOptions(core, time.Second, 5, 0)
 		})),
@@ -157,4 +160,5 @@ func (s *Server) forget(ended *session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.sessions, ended.id)
+	s.sentToGone += ended.conn.Sent()
 }

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/mysql-relay/relay/internal/wire"
+	"github.com/mysql-relay/relay/server/dump"
 	"github.com/mysql-relay/relay/server/proxy"
 	"github.com/mysql-relay/relay/server/query"
 	"github.com/mysql-relay/relay/server/result"
@@ -29,8 +30,8 @@ const (
 // farewellTime is how long a dump that was ended has to tell its reader why.
 const farewellTime = 2 * time.Second
 
-// session is one client's connection. Other goroutines use only end, socket
-// and, under mu, process.
+// session is one client's connection. Other goroutines use only end, socket,
+// progress and, under mu, process.
 type session struct {
 	server *Server
 	id     uint32
@@ -43,7 +44,8 @@ type session struct {
 	multiStatements bool
 	prepared        preparedStatements
 	primary         *primarySession // nil unless the user has a proxy account
-	closing         bool            // after the current reply
+	progress        dump.Progress
+	closing         bool // after the current reply
 
 	mu sync.Mutex
 	// The session's own goroutine is the only writer, and reads without mu.

@@ -24,6 +24,9 @@ func (s *session) replyTo(c call) result.Writer {
 	if reply.Binary = c.binary; c.more {
 		reply.Status |= mysql.SERVER_MORE_RESULTS_EXISTS
 	}
+	if s.sql.Warning != nil {
+		reply.Warnings = 1
+	}
 	return reply
 }
 
@@ -45,7 +48,7 @@ func (s *session) query(ctx context.Context, text string) (err error) {
 func (s *session) execute(ctx context.Context, c call) error {
 	s.update(func(p *process) { p.enter(commandQuery, c.text) })
 	if evaluable, ok := c.statement.(query.Evaluable); !ok || !evaluable.IsDiagnostic() {
-		s.sql.LastError = nil
+		s.sql.LastError, s.sql.Warning = nil, nil
 		s.primary.newStatement()
 	}
 	switch statement := c.statement.(type) {
@@ -96,6 +99,12 @@ func (s *session) answer(ctx context.Context, statement query.Statement) (*resul
 		return s.server.showLogs(), nil
 	case query.ShowLogStatus:
 		return s.server.showLogStatus(), nil
+	case query.ShowEvents:
+		return s.showEvents(ctx, statement)
+	case query.ShowReplicaStatus:
+		return s.server.showReplicaStatus(statement.Legacy), nil
+	case query.Administrative:
+		return nil, s.administer(ctx, statement)
 	case query.ShowReplicas:
 		return s.server.showReplicas(statement.Legacy), nil
 	case query.ShowProcesses:

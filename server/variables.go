@@ -146,10 +146,7 @@ func (g globals) Status() map[string]string {
 			dumping++
 		}
 	}
-	algorithm := ""
-	if codec := g.client.Codec(); codec != nil {
-		algorithm = codec.String()
-	}
+	algorithm := g.client.Compression()
 	return map[string]string{
 		"Aborted_connects":                  fmt.Sprint(s.counts.failedLogins.Load()),
 		"Compression":                       onOff(algorithm != ""),

@@ -44,6 +44,9 @@ type Follower struct {
 	log       *relaylog.Log
 	logger    *zap.Logger
 	variables *variableStore
+	settings  settings
+	orders    chan order
+	meter     meter
 
 	following  atomic.Pointer[server] // nil unless events are being read
 	heartbeats atomic.Int64
@@ -61,26 +64,30 @@ type Status struct {
 	Since     time.Time // when Connected last changed
 	Error     string    // why it is not connected
 	ErrorAt   time.Time
+	ErrorCode uint16
 	Connects  int64
+	Stopped   bool     // by SetRunning
+	Changed   []string // the keys set by Change
 }
 
 // New returns a Follower that knows the primary's variables from the last run.
-func New(options Options) *Follower {
+func New(options Options) (*Follower, error) {
 	f := &Follower{
 		identity: options.Identity, log: options.Log, logger: options.Logger,
 		variables: loadVariables(options.DataDir, options.Logger),
 		asking:    make(chan struct{}, 1), status: Status{Since: time.Now()},
 	}
-	f.SetConfig(options.Config)
-	return f
+	f.orders, f.settings.path = make(chan order), changesPath(options.DataDir)
+	var err error
+	if f.settings.changes, err = readChanges(f.settings.path); err != nil {
+		return nil, err
+	}
+	return f, f.SetConfig(options.Config)
 }
 
-// SetConfig changes the settings of the next connection.
-func (f *Follower) SetConfig(cfg conf.Upstream) { f.config.Store(&cfg) }
-
-// Run follows until ctx ends. No failure stops it: each is logged, shown in
+// keepFollowing follows until ctx ends. No failure stops it: each is logged, shown in
 // Status and tried again, so that the relay goes on by itself once it is mended.
-func (f *Follower) Run(ctx context.Context) {
+func (f *Follower) keepFollowing(ctx context.Context) {
 	retry := backoff.NewExponentialBackOff()
 	retry.InitialInterval, retry.MaxInterval = firstRetry, lastRetry
 	var logged Status
@@ -94,7 +101,7 @@ func (f *Follower) Run(ctx context.Context) {
 		if after, _ := f.log.End(); after != before || time.Since(began) > silenceTimeout {
 			retry.Reset()
 		}
-		f.update(func(s *Status) { s.Error, s.ErrorAt = err.Error(), time.Now() })
+		f.update(func(s *Status) { s.Error, s.ErrorCode, s.ErrorAt = err.Error(), errorCode(err), time.Now() })
 		if now := f.Status(); now.Error != logged.Error || now.Connects != logged.Connects || now.ErrorAt.Sub(logged.ErrorAt) > repeatAfter {
 			f.logger.Error("not ingesting; still serving, and trying again", zap.String("error", now.Error))
 			logged = now

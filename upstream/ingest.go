@@ -21,8 +21,10 @@ func (f *Follower) ingest(ctx context.Context, s *server, st *stream) error {
 		f.logger.Warn("semi_sync is set, but the source has no semi-sync plugin: following without it until it has one", zap.String("address", s.address))
 	}
 	f.adopt(s)
+	f.meter.setSource(nil, 0)
+	f.meter.record(&batch{})
 	f.update(func(status *Status) {
-		*status = Status{Address: s.address, Connected: true, SemiSync: st.semiSync, Since: time.Now(), Connects: status.Connects + 1}
+		*status = Status{Address: s.address, Connected: true, SemiSync: st.semiSync, Since: time.Now(), Connects: status.Connects + 1, Changed: status.Changed}
 	})
 	defer func() {
 		f.following.Store(nil)
@@ -47,6 +49,7 @@ func (f *Follower) ingest(ctx context.Context, s *server, st *stream) error {
 // store is the loop that every event passes through. It writes once for each
 // read from the socket, and never waits for a sync except at a rotation.
 func (f *Follower) store(st *stream, w *relaylog.Writer, ackDue chan<- struct{}) error {
+	var arrived batch
 	for owesAck := false; ; {
 		if !st.packets.Ready() {
 			if err := w.Flush(); err != nil {
@@ -59,12 +62,14 @@ func (f *Follower) store(st *stream, w *relaylog.Writer, ackDue chan<- struct{})
 				default: // the one that is due will cover this too
 				}
 			}
+			f.meter.record(&arrived)
 		}
 		e, wantsAck, err := st.next()
 		if err != nil {
 			return fmt.Errorf("at %v: %w", w.Position(), err)
 		}
 		owesAck = owesAck || wantsAck
+		arrived.add(e)
 		switch {
 		case e.Kind().IsHeartbeat():
 			f.heartbeats.Add(1)

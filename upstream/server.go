@@ -47,6 +47,7 @@ func readServer(conn *Conn, cfg *conf.Upstream, address string) (*server, error)
 	if s.variables["log_bin"] == "OFF" {
 		return nil, errors.New("the server writes no binary log: start it with --log-bin")
 	}
+	s.readUTCOffset(conn)
 	return s, binlog.CheckFlavour(s.variables["version"])
 }
 
@@ -176,14 +177,17 @@ func (s *server) history(ctx context.Context) (h history, err error) {
 	return h, err
 }
 
+func (s *server) logStatusStatement() string {
+	if binlog.VersionAtLeast(s.variables["version"], 8, 2, 0) {
+		return "SHOW BINARY LOG STATUS"
+	}
+	return "SHOW MASTER STATUS"
+}
+
 // newestFile returns the name of the file that the server is writing.
 func (s *server) newestFile(ctx context.Context) (name string, _ error) {
-	statement := "SHOW MASTER STATUS"
-	if binlog.VersionAtLeast(s.variables["version"], 8, 2, 0) {
-		statement = "SHOW BINARY LOG STATUS"
-	}
 	err := s.ask(ctx, func(conn *Conn) error {
-		row, err := conn.row(statement, 1)
+		row, err := conn.row(s.logStatusStatement(), 1)
 		if err != nil {
 			return fmt.Errorf(`%w; start = "latest" needs the REPLICATION CLIENT privilege`, err)
 		}

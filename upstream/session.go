@@ -18,6 +18,9 @@ import (
 // clients expect. The connection outlives ctx.
 func (f *Follower) OpenSession(ctx context.Context, account conf.Account, capabilities ...uint32) (*Conn, error) {
 	cfg := f.config.Load()
+	if account.User == cfg.User {
+		return nil, errors.New("that is the replication account, which never runs clients' statements")
+	}
 	followed, address := f.following.Load(), cfg.Addresses[0]
 	if followed != nil {
 		address = followed.address

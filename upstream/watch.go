@@ -22,9 +22,10 @@ var errMoveOn = errors.New("reconnecting")
 // connection never ends the stream.
 type watcher struct {
 	*Follower
-	server   *server
-	conn     *Conn
-	surveyed time.Time
+	server     *server
+	conn       *Conn
+	surveyed   time.Time
+	mayNotList bool // the account lacks REPLICATION CLIENT
 
 	// From the last poll.
 	history        history
@@ -46,6 +47,7 @@ func (f *Follower) watch(ctx context.Context, s *server, semiSync bool) error {
 		if err := w.poll(ctx); err != nil {
 			f.logger.Debug("cannot poll the source", zap.Error(err))
 			w.disconnect()
+			f.meter.setSource(nil, 0)
 		}
 		if err := f.checkLoop(w.server); err != nil {
 			return err
@@ -81,6 +83,7 @@ func (w *watcher) poll(ctx context.Context) (err error) {
 	}
 	w.server = now
 	w.adopt(now)
+	w.measure()
 	w.noteUnlogged()
 	w.heartbeatsThen = w.heartbeats.Load()
 	w.history, err = now.readHistory(w.conn)

@@ -71,7 +71,9 @@ func addedTo(set *gtid.Set) func(string) error {
 	}
 }
 
-func (f *readingFlags) namesServer() bool { return f.set.Changed("config") || f.set.Changed("upstream") }
+func (f *readingFlags) namesServer() bool {
+	return f.set.Changed("config") || f.set.Changed("upstream")
+}
 
 // job opens what the flags name. idle is as for logread.OpenLog.
 func (f *readingFlags) job(ctx context.Context, paths []string, idle func() error) (job logread.Job, closeJob func(), err error) {

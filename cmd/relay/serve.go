@@ -112,14 +112,17 @@ func (r *relay) openLog() (err error) {
 func (r *relay) assemble() (err error) {
 	r.identity = r.log.Identity()
 	r.identity.ServerID = cmp.Or(binlog.ServerID(r.cfg.ServerID), r.identity.ServerID)
-	r.follower = upstream.New(upstream.Options{
+	r.follower, err = upstream.New(upstream.Options{
 		Config: r.cfg.Upstream, Identity: r.identity, DataDir: r.cfg.DataDir, Log: r.log, Logger: r.logger.Named("upstream"),
 	})
+	if err != nil {
+		return err
+	}
 	if r.filters, err = dump.NewFilters(r.cfg, r.follower, r.logger.Named("filter")); err != nil {
 		return err
 	}
 	r.server, err = server.New(server.Options{
-		Config: r.cfg, Identity: r.identity, Upstream: r.follower, Log: r.log, Logger: r.logger.Named("server"),
+		Config: r.cfg, Identity: r.identity, Upstream: r.follower, Log: r.log, Filters: r.filters, Logger: r.logger.Named("server"),
 		Sender: &dump.Sender{Log: r.log, Source: r.follower, ServerID: r.identity.ServerID, Filters: r.filters},
 		DialPrimary: func(ctx context.Context, account conf.Account, capabilities ...uint32) (proxy.Primary, error) {
 			return r.follower.OpenSession(ctx, account, capabilities...)
@@ -152,6 +155,8 @@ func (r *relay) reload(settings *conf.Flags) {
 		r.logger.Error("cannot reload the configuration; the old one stays", zap.Error(err))
 		return
 	}
-	r.follower.SetConfig(cfg.Upstream)
+	if err := r.follower.SetConfig(cfg.Upstream); err != nil {
+		r.logger.Error("cannot reload [upstream]; the old settings stay", zap.Error(err))
+	}
 	r.logger.Info("reloaded the configuration")
 }

@@ -22,6 +22,9 @@ type Session struct {
 	AutoIsNull, NoForeignKeyChecks, NoUniqueChecks bool
 	// ExplicitTimestamps is explicit_defaults_for_timestamp, if it is recorded.
 	ExplicitTimestamps, HasExplicitTimestamps bool
+	// XID is that of an atomic DDL statement.
+	XID    uint64
+	HasXID bool
 }
 
 // The status variables, each written as its code and then its value.
@@ -98,7 +101,7 @@ func (s *Session) readVariable(c *Cursor) {
 	case statusExplicitTimestamps:
 		s.ExplicitTimestamps, s.HasExplicitTimestamps = c.Uint(1) != 0, true
 	case statusXID:
-		c.Bytes(8)
+		s.XID, s.HasXID = c.Uint(8), true
 	case statusUTF8MB4Collation:
 		s.UTF8MB4Collation = short()
 	case statusRequireKey, statusEncryption:

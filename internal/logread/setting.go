@@ -11,14 +11,6 @@ import (
 	"github.com/mysql-relay/relay/internal/rows/literal"
 )
 
-// The types of a user variable.
-const (
-	stringVariable  = 0
-	realVariable    = 1
-	integerVariable = 2
-	decimalVariable = 4
-)
-
 // Setting returns the SET statement for an Intvar, RAND or User var event: the
 // state that a statement-format change needs. Of other events it returns "".
 func (r *Record) Setting() (string, error) {
@@ -26,15 +18,14 @@ func (r *Record) Setting() (string, error) {
 	var assignment string
 	switch r.Event.Kind() {
 	case binlog.KindIntvar:
-		name := "INSERT_ID"
-		if in.Uint(1) == 1 {
-			name = "LAST_INSERT_ID"
-		}
-		assignment = fmt.Sprintf("%s = %d", name, in.Uint(8))
+		name, value, err := r.Format.ParseIntvar(r.Event)
+		assignment, in.Short = fmt.Sprintf("%s = %d", name, value), err != nil
 	case binlog.KindRand:
 		assignment = fmt.Sprintf("@@RAND_SEED1 = %d, @@RAND_SEED2 = %d", in.Uint(8), in.Uint(8))
 	case binlog.KindUserVar:
-		assignment = "@" + literal.Name(string(in.Bytes(int(in.Uint(4))))) + " = " + variableValue(&in)
+		v, err := r.Format.ParseUserVariable(r.Event)
+		value := variableValue(v)
+		assignment, in.Short = "@"+literal.Name(string(v.Name))+" = "+value, err != nil || value == ""
 	default:
 		return "", nil
 	}
@@ -44,26 +35,22 @@ func (r *Record) Setting() (string, error) {
 	return "SET " + assignment, nil
 }
 
-func variableValue(in *binlog.Cursor) string {
-	if in.Uint(1) != 0 {
+// variableValue returns "" for a value that it cannot write.
+func variableValue(v binlog.UserVariable) string {
+	switch name, data := charset.CollationName(v.Collation), v.Data; {
+	case v.Null:
 		return "NULL"
-	}
-	kind, collation := in.Uint(1), int(in.Uint(4))
-	data := in.Bytes(int(in.Uint(4)))
-	switch name := charset.CollationName(collation); {
-	case kind == stringVariable && name != "":
-		return fmt.Sprintf("_%s %s COLLATE %s", charset.OfCollation(collation), literal.AppendHex(nil, data), literal.Name(name))
-	case kind == realVariable && len(data) == 8:
+	case v.Type == binlog.StringValue && name != "":
+		return fmt.Sprintf("_%s %s COLLATE %s", charset.OfCollation(v.Collation), literal.AppendHex(nil, data), literal.Name(name))
+	case v.Type == binlog.RealValue:
 		return fmt.Sprintf("%.17e", math.Float64frombits(binary.LittleEndian.Uint64(data)))
-	case kind == integerVariable && len(data) == 8:
-		if len(in.Rest) > 0 && in.Rest[0]&1 != 0 {
-			return fmt.Sprintf("CAST(%d AS UNSIGNED)", binary.LittleEndian.Uint64(data))
-		}
+	case v.Type == binlog.IntegerValue && v.Unsigned:
+		return fmt.Sprintf("CAST(%d AS UNSIGNED)", binary.LittleEndian.Uint64(data))
+	case v.Type == binlog.IntegerValue:
 		return fmt.Sprint(int64(binary.LittleEndian.Uint64(data)))
-	case kind == decimalVariable && len(data) > 2 && data[1] <= data[0] && len(data)-2 == rows.DecimalSize(int(data[0]), int(data[1])):
+	case v.Type == binlog.DecimalValue && len(data)-2 == rows.DecimalSize(int(data[0]), int(data[1])):
 		return string(rows.AppendDecimal(nil, data[2:], int(data[0]), int(data[1])))
 	default:
-		in.Short = true
 		return ""
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"io"
 	"net"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,7 +21,7 @@ const (
 )
 
 // Conn is a connection that carries packets. It belongs to one goroutine;
-// only Close, AwaitHangUp and WriteAside may be called beside it.
+// only Close, Sent, AwaitHangUp and WriteAside may be called beside it.
 type Conn struct {
 	// ReadTimeout and WriteTimeout bound each wait for the peer; 0 leaves the
 	// socket's deadline alone.
@@ -36,7 +37,8 @@ type Conn struct {
 
 	pooled *[writeSize]byte
 	out    []byte // framed and not yet sent
-	failed error  // of a write, after which the peer may stand inside a packet
+	sent   atomic.Int64
+	failed error // of a write, after which the peer may stand inside a packet
 }
 
 // NewConn returns a Conn that holds little memory while it is idle.
@@ -50,6 +52,9 @@ func (c *Conn) Socket() net.Conn { return c.socket }
 
 // Close closes the socket, which ends any read or write.
 func (c *Conn) Close() error { return c.socket.Close() }
+
+// Sent counts the bytes of the packets sent so far, before any compression.
+func (c *Conn) Sent() int64 { return c.sent.Load() }
 
 // Sequence is the number of the next packet.
 func (c *Conn) Sequence() uint8 { return c.sequence }

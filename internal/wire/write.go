@@ -143,6 +143,7 @@ func (c *Conn) send(b []byte) error {
 	}
 	if c.failed = c.armWrite(); c.failed == nil {
 		_, c.failed = c.socket.Write(b)
+		c.sent.Add(int64(len(b)))
 	}
 	return c.failed
 }

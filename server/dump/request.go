@@ -34,6 +34,9 @@ type Request struct {
 	// the file that it asks for, or "any".
 	Mirror string
 
+	// Progress, if set, is kept up to date.
+	Progress *Progress
+
 	// User decides the filter.
 	User string
 	// RollsBack is set for a MySQL replica, which can be told to drop part of a transaction.

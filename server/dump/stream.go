@@ -64,6 +64,7 @@ var errLogEnded = errors.New("end of the log")
 func (st *stream) run(ctx context.Context) error {
 	err := st.begin(ctx)
 	for err == nil && ctx.Err() == nil {
+		st.req.Progress.note(st.reader)
 		switch state, changed := st.reader.Refresh(); {
 		case state == relaylog.More && st.reader.Evicted():
 			err = st.reader.Fault(&relaylog.SourceError{Err: relaylog.ErrEvicted})

@@ -78,6 +78,14 @@ func (c *Client) Codec() wire.Codec {
 	return nil
 }
 
+// Compression returns the name of the Codec, or "".
+func (c *Client) Compression() string {
+	if codec := c.Codec(); codec != nil {
+		return codec.String()
+	}
+	return ""
+}
+
 // Refuse sends an error in place of the greeting. No SQL state goes with it,
 // since the client has not yet said that it understands one.
 func Refuse(conn *wire.Conn, refusal *mysql.MyError) error {

@@ -52,15 +52,15 @@ type Session struct {
 	ID         uint32
 	User, Host string
 	Database   string
-	// LastError is what SHOW WARNINGS shows.
-	LastError *mysql.MyError
+	// LastError and Warning are those of the last statement, for SHOW WARNINGS.
+	LastError, Warning *mysql.MyError
 
 	user   map[string]result.Value
 	system map[string]result.Value // set in this session
 }
 
 // Reset forgets all that the client has set.
-func (s *Session) Reset() { s.user, s.system, s.LastError = nil, nil, nil }
+func (s *Session) Reset() { s.user, s.system, s.LastError, s.Warning = nil, nil, nil, nil }
 
 // UserVariable returns the first of the named variables that is not NULL.
 func (s *Session) UserVariable(names ...string) result.Value {
@@ -209,7 +209,7 @@ func (e *evaluator) show(node *ast.ShowStmt) (*result.Set, error) {
 		}
 		return e.showMatching(node, variables)
 	case ast.ShowWarnings, ast.ShowErrors:
-		return e.session.diagnostics(node.CountWarningsOrErrors), nil
+		return e.session.diagnostics(node.Tp == ast.ShowWarnings, node.CountWarningsOrErrors), nil
 	default:
 		return nil, ErrNeedsPrimary
 	}
@@ -239,11 +239,17 @@ func (e *evaluator) showMatching(node *ast.ShowStmt, variables map[string]Variab
 
 var variableColumns = []result.Column{{Name: "Variable_name", Type: result.Text}, {Name: "Value", Type: result.Text, Nullable: true}}
 
-func (s *Session) diagnostics(countOnly bool) *result.Set {
+func (s *Session) diagnostics(withWarnings, countOnly bool) *result.Set {
 	var rows []result.Row
-	if last := s.LastError; last != nil {
-		rows = append(rows, result.Row{result.String("Error"), result.Unsigned(last.Code), result.String(last.Message)})
+	add := func(level string, e *mysql.MyError) {
+		if e != nil {
+			rows = append(rows, result.Row{result.String(level), result.Unsigned(e.Code), result.String(e.Message)})
+		}
 	}
+	if withWarnings {
+		add("Warning", s.Warning)
+	}
+	add("Error", s.LastError)
 	if countOnly {
 		return result.Table([]result.Column{{Name: "@@session.warning_count", Type: result.Uint}}, result.Row{result.Unsigned(len(rows))})
 	}

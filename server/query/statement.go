@@ -16,6 +16,16 @@ type is struct{}
 
 func (is) statement() {}
 
+// Administrative is a Statement that changes the relay.
+type Administrative interface {
+	Statement
+	administrative()
+}
+
+type admin struct{ is }
+
+func (admin) administrative() {}
+
 // Evaluable is a statement for Session.Run, which may still find that it needs the primary.
 type Evaluable struct {
 	is
@@ -85,30 +95,30 @@ type Kill struct {
 
 // PurgeTo is PURGE BINARY LOGS TO file.
 type PurgeTo struct {
-	is
+	admin
 	File string
 }
 
 // PurgeBefore is PURGE BINARY LOGS BEFORE time.
 type PurgeBefore struct {
-	is
+	admin
 	Time Expression
 }
 
 // SetReplica is START REPLICA or STOP REPLICA.
 type SetReplica struct {
-	is
+	admin
 	Running bool
 	// ApplierOnly is set when only SQL_THREAD is named. The relay has none.
 	ApplierOnly bool
 }
 
 // ResetReplica is RESET REPLICA ALL.
-type ResetReplica struct{ is }
+type ResetReplica struct{ admin }
 
 // ChangeSource is CHANGE REPLICATION SOURCE TO or CHANGE MASTER TO.
 type ChangeSource struct {
-	is
+	admin
 	Options []Option
 }
 

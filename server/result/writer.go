@@ -23,6 +23,8 @@ type Writer struct {
 	To PacketWriter
 	// Status holds the SERVER_STATUS flags that end the reply.
 	Status uint16
+	// Warnings is the number that OK reports.
+	Warnings uint8
 	// Binary selects the row format of prepared statements.
 	Binary bool
 }
@@ -30,7 +32,7 @@ type Writer struct {
 // OK reports success without a result set.
 func (w Writer) OK() error {
 	packet := binary.LittleEndian.AppendUint16([]byte{mysql.OK_HEADER, 0, 0}, w.Status)
-	return w.To.WritePacket(append(packet, 0, 0))
+	return w.To.WritePacket(append(packet, w.Warnings, 0))
 }
 
 // EOF ends a list of columns or rows.
