@@ -21,13 +21,11 @@ const (
 	largeFactor = 4
 	minSize     = 20e6
 	maxSize     = 250e6
-	// logStep keeps the cache to a few logs, whichever sizes are asked for.
-	logStep = 250e6
 )
 
-// sysbenchLog returns a cached binlog file of at least the large size.
+// sysbenchLog returns a cached binlog file from which every size is cut.
 func (b *bench) sysbenchLog() string {
-	return b.cachedLog("sysbench", (largeFactor*b.size+logStep-1)/logStep*logStep)
+	return b.cachedLog("sysbench", largeFactor*maxSize)
 }
 
 // namedLog returns a cached binlog file of at least the plain size that has column names.

@@ -120,7 +120,12 @@ func (v Version) mysqld(t T, dataDir string, options ...[]string) *exec.Cmd {
 	if os.Geteuid() == 0 {
 		args = append(args, "--user=root")
 	}
-	return exec.Command(v.Program(t, "mysqld"), slices.Concat(args, storageOptions, slices.Concat(options...))...)
+	// conda-forge's 5.7 does not know where its own plugins and messages are.
+	program := v.Program(t, "mysqld")
+	if prefix := filepath.Dir(filepath.Dir(program)); v == MySQL57 && strings.HasPrefix(prefix, cachePath(t, "mysql-")) {
+		args = append(args, "--plugin-dir="+filepath.Join(prefix, "lib", "plugin"), "--lc-messages-dir="+filepath.Join(prefix, "share", "mysql"))
+	}
+	return exec.Command(program, slices.Concat(args, storageOptions, slices.Concat(options...))...)
 }
 
 // template returns a data folder to copy, which is far quicker than initialising one.

@@ -63,7 +63,7 @@ func TestTransactionBoundaries(t *testing.T) {
 	kinds := []struct {
 		sql   string
 		last  harness.EventType
-		newer bool // than 5.7
+		newer bool // 5.7 lacks it, or logs it as two transactions
 	}{
 		{sql: "CREATE TABLE ledger.hits (id INT AUTO_INCREMENT PRIMARY KEY) ENGINE = MyISAM", last: replication.QUERY_EVENT},
 		{sql: "INSERT INTO ledger.hits VALUES (1)", last: replication.QUERY_EVENT},
@@ -72,7 +72,7 @@ func TestTransactionBoundaries(t *testing.T) {
 		{sql: "XA COMMIT 'b'", last: replication.QUERY_EVENT},
 		{sql: "XA START 'c'; " + entry + "; XA END 'c'; XA PREPARE 'c'", last: replication.XA_PREPARE_LOG_EVENT},
 		{sql: "XA ROLLBACK 'c'", last: replication.QUERY_EVENT},
-		{sql: "CREATE TABLE ledger.copy SELECT * FROM ledger.entries", last: replication.XID_EVENT},
+		{sql: "CREATE TABLE ledger.copy SELECT * FROM ledger.entries", last: replication.XID_EVENT, newer: true},
 		{sql: "SET binlog_format = STATEMENT, @n = 5; INSERT INTO ledger.hits VALUES (NULL), (@n)", last: replication.QUERY_EVENT},
 		{sql: "BEGIN; " + entry + "; SAVEPOINT s; INSERT INTO ledger.hits VALUES (9); ROLLBACK TO s; " + entry + "; COMMIT", last: replication.XID_EVENT},
 		{sql: "BEGIN; " + entry + "; INSERT INTO ledger.hits VALUES (10); ROLLBACK", last: replication.QUERY_EVENT},

@@ -2,6 +2,8 @@ package mirror
 
 import (
 	"bytes"
+	"encoding/binary"
+	"hash/crc32"
 	"slices"
 	"testing"
 
@@ -59,6 +61,11 @@ func (c chain) requireSameDump(t *testing.T, request harness.DumpRequest) {
 	dump := func(e harness.Endpoint) []harness.Event {
 		events, err := e.Dump(t, request).All()
 		harness.Check(t, err)
+		for i, e := range events {
+			if e.Type() == replication.ROTATE_EVENT && e.LogPos() == 0 {
+				events[i] = anonymous(e)
+			}
+		}
 		return slices.DeleteFunc(events, func(e harness.Event) bool {
 			return e.Type() == replication.HEARTBEAT_EVENT || e.Type() == replication.HEARTBEAT_LOG_EVENT_V2
 		})
@@ -72,6 +79,16 @@ func (c chain) requireSameDump(t *testing.T, request harness.DumpRequest) {
 	if len(got) != len(want) {
 		t.Fatalf("%+v: %d events, the primary sends %d", request, len(got), len(want))
 	}
+}
+
+// anonymous takes the sender's own server id out of an artificial event, and out of its checksum if that is right.
+func anonymous(e harness.Event) harness.Event {
+	covered := e.WithoutChecksum()
+	if crc32.ChecksumIEEE(covered) == binary.LittleEndian.Uint32(e[len(covered):]) {
+		clear(e[len(covered):])
+	}
+	clear(e[5:9])
+	return e
 }
 
 // eventsAfter returns the events that the primary has logged in from's file since from.

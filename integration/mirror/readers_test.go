@@ -39,16 +39,26 @@ func TestReaders(t *testing.T) {
 	}
 }
 
-// loadFile matches the temporary names that mysqlbinlog makes up for LOAD DATA.
-var loadFile = regexp.MustCompile(`SQL_LOAD_MB-[0-9a-f-]+`)
+// incidental matches what may differ in mysqlbinlog's output: the names that it
+// makes up for LOAD DATA, and the sender's own server id in an artificial Rotate.
+var incidental = regexp.MustCompile(`SQL_LOAD_MB-[0-9a-f-]+|server id \d+ +end_log_pos 0 (CRC32 \w+)?`)
 
 func (c chain) testMysqlbinlog(t *testing.T) {
 	v, first := c.primary.Version, c.primary.BinaryLogs(t)[0]
 	common := []string{"--verify-binlog-checksum", "-vv", "--local-load=" + t.TempDir()}
 	same := func(what string, want, got *exec.Cmd) {
-		text := func(cmd *exec.Cmd) string { return loadFile.ReplaceAllString(harness.Output(t, cmd), "") }
-		if want, got := text(want), text(got); got != want || !strings.Contains(got, "### INSERT INTO `shop`") {
-			t.Errorf("%s: %d bytes of output, but %d from the primary", what, len(got), len(want))
+		lines := func(cmd *exec.Cmd) []string {
+			text := harness.Output(t, cmd)
+			if !strings.Contains(text, "### INSERT INTO `shop`") {
+				t.Fatalf("%s: no rows in the output", what)
+			}
+			return append(strings.Split(incidental.ReplaceAllString(text, ""), "\n"), "the end")
+		}
+		wanted := lines(want)
+		for i, line := range lines(got) {
+			if line != wanted[i] {
+				t.Fatalf("%s: line %d is %q, but %q from the primary", what, i+1, line, wanted[i])
+			}
 		}
 	}
 	local := func(path string) *exec.Cmd {

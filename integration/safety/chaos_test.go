@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -96,7 +97,7 @@ func runChaos(t *testing.T, count int) {
 	if missing := missingEntries(t, c.primary.MySQL, c.committed); len(missing) > 0 {
 		t.Errorf("commits that clients saw succeed are lost: %v", missing)
 	}
-	requireEachOnce(t, c.relay, c.primary.LogStatus(t).GTIDs)
+	requireEachOnce(t, c.relay, c.primary.LogStatus(t).GTIDs, harness.Modes...)
 	harness.Output(t, c.relay.Command(t, "verify"))
 	t.Logf("seed %d: %d faults %v; %d ledger commits checked; %d stored files; the position reader named a generation %d times",
 		seed, count, injected, len(c.committed), len(c.relay.Files(t)), c.choices)
@@ -249,7 +250,7 @@ func (c *chaos) waitReader(set string) {
 		c.choices++
 		c.reader.StopReplica(c.t)
 		from := c.reader.ReplicaStatus(c.t).Applied()
-		from.File = "gen" + newest[1] + "-" + from.File[strings.Index(from.File, "binlog"):]
+		from.File = "gen" + newest[1] + "-binlog" + filepath.Ext(from.File)
 		c.reader.FollowFrom(c.t, c.downstream.Via(c.relay.Endpoint), from)
 		return err
 	})

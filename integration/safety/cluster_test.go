@@ -74,13 +74,13 @@ func requireFollows(t *testing.T, relay *harness.Relay, primary *harness.MySQL, 
 	}
 }
 
-// requireEachOnce reads the relay's whole log in both modes and requires every GTID of want exactly once.
+// requireEachOnce reads the relay's whole log in each mode and requires every GTID of want exactly once.
 // A replica could not show a repeat: it passes over GTIDs that it has executed.
-func requireEachOnce(t *testing.T, relay *harness.Relay, want string) {
+func requireEachOnce(t *testing.T, relay *harness.Relay, want string, modes ...harness.Mode) {
 	t.Helper()
 	wanted, err := mysql.ParseMysqlGTIDSet(want)
 	harness.Check(t, err)
-	for _, mode := range harness.Modes {
+	for _, mode := range modes {
 		events, err := relay.Dump(t, harness.DumpRequest{Mode: mode}).All()
 		harness.Check(t, err)
 		seen, err := mysql.ParseMysqlGTIDSet("")

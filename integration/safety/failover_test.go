@@ -37,7 +37,7 @@ func TestSwitchoverAmongAddresses(t *testing.T) {
 		primary.Commit(t, 5)
 		requireFollows(t, relay, primary, readers...)
 	}
-	requireEachOnce(t, relay, primary.LogStatus(t).GTIDs)
+	requireEachOnce(t, relay, primary.LogStatus(t).GTIDs, harness.Modes...)
 }
 
 func TestAddressMovesInsideTransaction(t *testing.T) {
@@ -62,7 +62,7 @@ func TestAddressMovesInsideTransaction(t *testing.T) {
 			c.standby.Commit(t, 5)
 
 			requireFollows(t, c.relay, c.standby, readers...)
-			requireEachOnce(t, c.relay, c.standby.LogStatus(t).GTIDs)
+			requireEachOnce(t, c.relay, c.standby.LogStatus(t).GTIDs, harness.Modes...)
 			harness.ReadEvents(t, c.relay.Files(t)[0]) // ends with a whole event
 			harness.Output(t, c.relay.Command(t, "verify"))
 		})
@@ -138,7 +138,9 @@ func TestRelayAheadOfNewPrimary(t *testing.T) {
 	promote(t, c.standby)
 	c.standby.Commit(t, 2)
 	requireFollows(t, c.relay, c.standby)
-	requireEachOnce(t, c.relay, c.standby.LogStatus(t).GTIDs)
+	requireEachOnce(t, c.relay, c.standby.LogStatus(t).GTIDs, harness.ByGTID)
+	// It logged them after commits of its own, so no position follows the old end exactly.
+	requireRefusal(t, c.relay.Dump(t, harness.DumpRequest{}), "gen2-binlog.000001", lacking)
 }
 
 func TestGapBeforeNewPrimary(t *testing.T) {
@@ -217,6 +219,6 @@ func TestResetBinaryLogs(t *testing.T) {
 		c.primary.Exec(t, "RESET BINARY LOGS AND GTIDS", "SET GLOBAL gtid_purged = '"+end.GTIDs+"'")
 		c.primary.Commit(t, 20)
 		requireFollows(t, c.relay, c.primary, readers...)
-		requireEachOnce(t, c.relay, c.primary.LogStatus(t).GTIDs)
+		requireEachOnce(t, c.relay, c.primary.LogStatus(t).GTIDs, harness.Modes...)
 	})
 }
