@@ -118,7 +118,7 @@ func (st *stream) openByGTID(first bool) error {
 	}
 	start := r.Offset()
 	st.skipped = start > r.HeadEnd()
-	st.resumed = st.resumed || first && st.skipped
+	st.resumed = st.resumed || first && st.skipped && st.req.Start.File == "" // as in mysqld
 
 	description := st.format.Description()
 	end := binlog.FirstOffset + binlog.Offset(len(description))
