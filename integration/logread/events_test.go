@@ -58,9 +58,18 @@ func peerListing(t *testing.T, m *harness.MySQL, paths ...string) (events, rows 
 	return events, rows
 }
 
+// peerPosition is where MySQL's tools say that an event starts. For one inside a
+// compressed transaction that is the transaction's end, where nothing of it is.
+func (e event) peerPosition() int64 {
+	if e.Compressed {
+		return e.End
+	}
+	return e.Position
+}
+
 func ownListing(t *testing.T, args ...string) (listed, rows []string) {
 	for _, e := range events(t, args...) {
-		listed = append(listed, fmt.Sprint(e.Position, "-", e.End, " ", strings.TrimSuffix(e.Type, "_tagged_log_event")))
+		listed = append(listed, fmt.Sprint(e.peerPosition(), "-", e.End, " ", strings.TrimSuffix(e.Type, "_tagged_log_event")))
 		rows = append(rows, slices.Repeat([]string{strings.ToUpper(e.Op)}, len(e.Rows))...)
 	}
 	return listed, rows
@@ -93,7 +102,7 @@ func TestEventsAgreeWithMysqlbinlog(t *testing.T) {
 	t.Run("and with the server", func(t *testing.T) {
 		var got, want []string
 		for _, e := range events(t, paths[1]) {
-			got = append(got, fmt.Sprint(e.Position, e.Type, " ", e.End))
+			got = append(got, fmt.Sprint(e.peerPosition(), e.Type, " ", e.End))
 		}
 		for _, row := range m.Query(t, "SHOW BINLOG EVENTS IN 'binlog.000002'").Rows {
 			want = append(want, row[1]+row[2]+" "+row[4])

@@ -73,7 +73,7 @@ func (j Job) Read(ctx context.Context, v Visitor) error {
 		rewriter := j.Filter.NewRewriter()
 		read = func(ctx context.Context, s *Stretch) error { return r.readFiltered(ctx, s, rewriter) }
 	}
-	defer j.Terminal.clearProgress()
+	defer j.Terminal.ClearProgress()
 	for {
 		s, err := j.Source.Next(ctx)
 		if err == nil {
@@ -94,7 +94,7 @@ func (r *reader) poll(ctx context.Context) error {
 	if r.events++; r.events%pollEvery != 0 {
 		return nil
 	}
-	r.Terminal.showProgress(r.Source.Progress())
+	r.Terminal.Progress(r.Source.Progress())
 	return context.Cause(ctx)
 }
 

@@ -23,11 +23,12 @@ type Terminal struct {
 
 // Notice says something that is no error but should not go unseen.
 func (t *Terminal) Notice(format string, args ...any) {
-	t.clearProgress()
+	t.ClearProgress()
 	fmt.Fprintf(t.Stderr, "relay: "+format+"\n", args...)
 }
 
-func (t *Terminal) showProgress(done, total int64) {
+// Progress shows how many bytes have been read, if it is time to.
+func (t *Terminal) Progress(done, total int64) {
 	if !t.ShowsProgress {
 		return
 	}
@@ -44,7 +45,8 @@ func (t *Terminal) showProgress(done, total int64) {
 		humanize.IBytes(uint64(done)), humanize.IBytes(uint64(total)), 100*done/max(done, total, 1), humanize.IBytes(uint64(rate)))
 }
 
-func (t *Terminal) clearProgress() {
+// ClearProgress takes the progress line off the screen.
+func (t *Terminal) ClearProgress() {
 	if t.visible {
 		t.visible = false
 		fmt.Fprint(t.Stderr, "\r\x1b[K")
