@@ -86,6 +86,9 @@ type Server struct {
 	RequireTLS bool   `toml:"require_tls"`
 }
 
+// DefaultHTTP is the default of http.listen.
+const DefaultHTTP = "127.0.0.1:9307"
+
 // HTTP says where the status page, metrics and probes are served.
 type HTTP struct {
 	// Listen is empty to serve none.
@@ -109,6 +112,6 @@ func defaults() *Config {
 		Upstream: Upstream{TLS: TLSPreferred, Start: StartEarliest, Compression: Uncompressed},
 		Log:      Log{Retention: Duration(30 * day), SyncInterval: Duration(time.Second)},
 		Server:   Server{Listen: "127.0.0.1:3307"},
-		HTTP:     HTTP{Listen: "127.0.0.1:9307"},
+		HTTP:     HTTP{Listen: DefaultHTTP},
 	}
 }

@@ -32,6 +32,7 @@ func rootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		serveCommand(),
+		statusCommand(),
 		eventsCommand(),
 		sqlCommand(),
 		versionCommand(),

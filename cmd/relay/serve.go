@@ -16,6 +16,8 @@ import (
 
 	"github.com/mysql-relay/relay/conf"
 	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/monitor"
+	"github.com/mysql-relay/relay/internal/status"
 	"github.com/mysql-relay/relay/relaylog"
 	"github.com/mysql-relay/relay/server"
 	"github.com/mysql-relay/relay/server/dump"
@@ -50,6 +52,7 @@ Flags override the file.`,
 type relay struct {
 	cfg      *conf.Config // as it was at the start
 	logger   *zap.Logger
+	recorder *monitor.Recorder
 	identity relaylog.Identity
 	log      *relaylog.Log
 	follower *upstream.Follower
@@ -62,7 +65,8 @@ func serve(ctx context.Context, settings *conf.Flags, logger *zap.Logger) (err e
 	signal.Notify(hangUps, syscall.SIGHUP)
 	defer signal.Stop(hangUps)
 
-	r := &relay{logger: logger}
+	r := &relay{recorder: monitor.NewRecorder()}
+	r.logger = r.recorder.Tap(logger)
 	if r.cfg, err = settings.Load(); err != nil {
 		return err
 	}
@@ -79,9 +83,17 @@ func serve(ctx context.Context, settings *conf.Flags, logger *zap.Logger) (err e
 	}
 	defer clients.Close()
 
+	group, ctx := errgroup.WithContext(ctx)
+	if r.cfg.HTTP.Listen != "" {
+		browsers, err := listen(ctx, "http.listen", r.cfg.HTTP.Listen)
+		if err != nil {
+			return err
+		}
+		logger.Info("serving the status page and metrics", zap.String("url", "http://"+browsers.Addr().String()))
+		group.Go(func() error { return r.monitor(clients.Addr()).Serve(ctx, browsers) })
+	}
 	logger.Info("listening", zap.Stringer("address", clients.Addr()), zap.String("data_dir", r.cfg.DataDir),
 		zap.Uint32("server_id", uint32(r.identity.ServerID)))
-	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.log.Run(ctx) })
 	group.Go(func() error { return r.server.Serve(ctx, clients) })
 	group.Go(func() error {
@@ -104,7 +116,7 @@ func (r *relay) openLog() (err error) {
 	if err != nil {
 		return err
 	}
-	options.Logger = r.logger.Named("log")
+	options.Logger, options.ObserveSync = r.logger.Named("log"), r.recorder.ObserveSync
 	r.log, err = relaylog.Open(r.cfg.DataDir, options)
 	return err
 }
@@ -129,6 +141,20 @@ func (r *relay) assemble() (err error) {
 		},
 	})
 	return err
+}
+
+func (r *relay) monitor(clients net.Addr) *monitor.Monitor {
+	return &monitor.Monitor{
+		Version: releaseName(), Listen: clients.String(), Identity: r.identity, DataDir: r.cfg.DataDir,
+		Upstream: r.follower, Log: r.log, Server: r.server, Recorder: r.recorder, Logger: r.logger.Named("http"),
+		Filters: func() map[string]status.Filter {
+			filters := map[string]status.Filter{}
+			for name, decisions := range r.filters.Decisions() {
+				filters[name] = status.Filter(decisions)
+			}
+			return filters
+		},
+	}
 }
 
 func listen(ctx context.Context, key, address string) (net.Listener, error) {

@@ -72,8 +72,10 @@ type Log struct {
 	Position binlog.Offset `json:"position"`
 	Executed string        `json:"gtid_executed"`
 	Purged   string        `json:"gtid_purged"`
-	Bytes    int64         `json:"bytes"`
 	Files    []File        `json:"files"`
+	// Bytes is the size of the files on the local disk, and ArchiveOnlyBytes that of the rest.
+	Bytes            int64 `json:"bytes"`
+	ArchiveOnlyBytes int64 `json:"archive_only_bytes"`
 	// DiskBytes and DiskFreeBytes are those of the file system that holds it.
 	DiskBytes     int64 `json:"disk_bytes"`
 	DiskFreeBytes int64 `json:"disk_free_bytes"`
@@ -81,9 +83,10 @@ type Log struct {
 
 // File is one stored file.
 type File struct {
-	Name   string    `json:"name"`
-	Bytes  int64     `json:"bytes"`
-	Closed time.Time `json:"closed,omitzero"`
+	Name        string    `json:"name"`
+	Bytes       int64     `json:"bytes"`
+	Closed      time.Time `json:"closed,omitzero"`
+	ArchiveOnly bool      `json:"archive_only,omitempty"`
 }
 
 // Clients counts connections of every kind. All but Connected count from the start.

@@ -77,13 +77,14 @@ func (l *lister) run(ctx context.Context) (err error) {
 	if l.Limit == 0 || l.From >= r.Limit() {
 		return nil
 	}
-	if l.From > r.HeadEnd() {
-		err = r.SeekBoundary(l.From)
+	if l.From >= r.HeadEnd() {
+		err = l.seekTransaction()
 	}
 	var rewriter *filter.Rewriter
 	if l.Filter != nil {
 		rewriter = l.Filter.NewRewriter()
 		rewriter.Tick = ctx.Err
+		defer rewriter.Rest()
 	}
 	for err == nil && r.Offset() < r.Limit() {
 		switch {
@@ -96,6 +97,24 @@ func (l *lister) run(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+// seekTransaction moves to the start of the transaction that holds From.
+func (l *lister) seekTransaction() error {
+	r := l.reader
+	if err := r.SeekBoundary(l.From); err != nil {
+		return err
+	}
+	for start := r.Offset(); start < l.From; start = r.Offset() {
+		if _, err := r.SkipTransaction(r.Format()); err != nil {
+			return r.Fault(err)
+		}
+		if r.Offset() > l.From {
+			r.SeekTo(start)
+			break
+		}
+	}
+	return nil
 }
 
 func (l *lister) listEvent() error {
@@ -146,9 +165,7 @@ func (l *lister) listPayload(head binlog.Event, whole io.ReaderAt, start, end bi
 func (l *lister) listFiltered(rewriter *filter.Rewriter) error {
 	r := l.reader
 	plan, err := rewriter.Plan(r.Format(), r.File().Name, r.Scanner)
-	if _, stops := errors.AsType[*filter.StopError](err); stops && r.Offset() <= l.From {
-		return nil // it lies before what was asked for
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	at := plan.Start
