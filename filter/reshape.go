@@ -23,7 +23,7 @@ func (r *Rewriter) reshape(e binlog.Event, shape *Shape) error {
 	for r.walker.Reset(shape.table, &in); r.walker.Next(); {
 		op, send, err := r.rowOperation(in.Op, shape)
 		if err != nil {
-			return impassable("table %v: %v", shape.table, err)
+			return impassable("%v", err)
 		}
 		if !send {
 			continue

@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -29,7 +28,7 @@ func (f *Filter) Shape(table *rows.Table) (*Shape, error) {
 	s := &Shape{table: table}
 	for _, r := range f.restrictions.of(table.Database, table.Name) {
 		if err := s.bind(r); err != nil {
-			return nil, fmt.Errorf("table %v: %w", table, err)
+			return nil, err
 		}
 	}
 	return s, nil
@@ -37,7 +36,7 @@ func (f *Filter) Shape(table *rows.Table) (*Shape, error) {
 
 func (s *Shape) bind(r *restriction) error {
 	if !s.table.HasNames {
-		return errors.New("rows and masks need column names, which the primary logs only with binlog_row_metadata = FULL (MySQL 8.0 and later)")
+		return fmt.Errorf("rows and masks need the column names of %v, which are logged only with binlog_row_metadata = FULL (MySQL 8.0 and later)", s.table)
 	}
 	if r.where != nil {
 		predicate, err := r.where.Bind(s.table)
@@ -47,15 +46,18 @@ func (s *Shape) bind(r *restriction) error {
 	i := s.table.ColumnIndex(r.column)
 	switch {
 	case i < 0:
-		return fmt.Errorf("there is no column %s to mask; was it renamed or dropped?", r.column)
+		return fmt.Errorf("%v has no column %s to mask", s.table, r.column)
 	case s.Masks(i):
 		return nil // the first rule stands
 	case !r.keepsDistinct && slices.Contains(s.table.Key, i):
-		return fmt.Errorf("column %s is in the primary key, where only a hash keeps rows apart", r.column)
+		return fmt.Errorf("column %s is in the primary key of %v, where only a hash keeps rows apart", r.column, s.table)
 	}
 	bound, err := r.mask.Bind(&s.table.Columns[i])
+	if err != nil {
+		return fmt.Errorf("in %v, %w", s.table, err)
+	}
 	s.masks = append(s.masks, columnMask{i, bound})
-	return err
+	return nil
 }
 
 // Masks reports whether a column is masked.
@@ -66,8 +68,12 @@ func (s *Shape) Masks(column int) bool {
 // Match reports whether a row, before masking, is kept.
 func (s *Shape) Match(row []rows.Value) (bool, error) {
 	for _, predicate := range s.predicates {
-		if match, err := predicate.Match(row); !match || err != nil {
-			return false, err
+		match, err := predicate.Match(row)
+		if err != nil {
+			return false, fmt.Errorf("%w; set binlog_row_image = FULL", err)
+		}
+		if !match {
+			return false, nil
 		}
 	}
 	return true, nil
@@ -85,9 +91,9 @@ func (s *Shape) completeForInsert(row, before []rows.Value) error {
 	for i, v := range row {
 		switch name := s.table.Columns[i].Name; {
 		case v.State == rows.Absent:
-			return fmt.Errorf("an UPDATE moves a row into the kept set, and its image lacks column %s; set binlog_row_image = FULL", name)
+			return fmt.Errorf("an UPDATE moves a row of %v into the kept set, and its image lacks column %s; set binlog_row_image = FULL", s.table, name)
 		case v.State == rows.Diff && !s.Masks(i):
-			return fmt.Errorf("an UPDATE moves a row into the kept set, with only part of JSON column %s; set binlog_row_value_options = ''", name)
+			return fmt.Errorf("an UPDATE moves a row of %v into the kept set, with only part of JSON column %s; set binlog_row_value_options = ''", s.table, name)
 		}
 	}
 	return nil

@@ -49,7 +49,9 @@ func (st *stream) sendExactly(plan *filter.Plan) error {
 	switch gap := stored - plan.Size; {
 	case gap >= 0 && (gap <= maxFiller || !plan.HasBegin):
 		return st.rewriterError(st.rewriter.Emit(stored, st.sendFilling))
-	case gap > 0 || plan.HasBegin && !st.req.MariaDB && plan.OpeningSize+plan.LastSize < stored:
+	case gap > 0,
+		!hasBody(plan) && max(plan.OpeningSize, plan.LastSize) < stored,
+		plan.HasBegin && !st.req.MariaDB && plan.OpeningSize+plan.LastSize < stored:
 		return st.rewriterError(st.rewriter.Emit(plan.Size, st.sendJumping))
 	}
 	// There is no room for the opening and the last event under the true name,
@@ -63,6 +65,9 @@ func (st *stream) sendExactly(plan *filter.Plan) error {
 	}
 	return st.rewriterError(err)
 }
+
+// hasBody reports whether anything lies between the opening and the last event.
+func hasBody(plan *filter.Plan) bool { return plan.Size > plan.OpeningSize+plan.LastSize }
 
 // isLast takes note of an event of the plan.
 func (l *layout) isLast(e binlog.Event) bool {
@@ -115,7 +120,7 @@ func lengthen(b []byte, format *binlog.Format, e binlog.Event, n int) ([]byte, e
 func (st *stream) sendJumping(e binlog.Event) error {
 	l, plan := &st.layout, st.layout.plan
 	var err error
-	if l.sent == plan.OpeningSize && plan.Size > int64(plan.End-plan.Start) {
+	if l.sent == plan.OpeningSize && hasBody(plan) && plan.Size > int64(plan.End-plan.Start) {
 		err = st.moveCount(alias{st.name, plan.Start, aliasBody}.position())
 	}
 	if l.isLast(e) && err == nil {
