@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -49,7 +50,7 @@ type stream struct {
 	semiSync bool
 	start    binlog.Position // from the opening Rotate
 	format   binlog.Format   // of the latest format description
-	large    []byte          // holds an event that came in several packets
+	large    []byte          // holds an event that is larger than a read
 }
 
 // dump opens a connection of its own to the server, and reads the opening Rotate.
@@ -144,7 +145,7 @@ var errDumpEnded = errors.New("the source ended the dump")
 // next returns the next event, valid until the next call, and whether the
 // primary waits for its acknowledgement.
 func (st *stream) next() (e binlog.Event, wantsAck bool, err error) {
-	packet, err := st.packets.ReadPart(wire.MaxPart)
+	packet, err := st.readPacket()
 	if err != nil {
 		return nil, false, linkError(err)
 	}
@@ -163,11 +164,6 @@ func (st *stream) next() (e binlog.Event, wantsAck bool, err error) {
 		}
 		wantsAck, e = e[1]&semiSyncWantsAck != 0, e[2:]
 	}
-	if len(packet) == wire.MaxPart {
-		if e, err = st.readLarge(e); err != nil {
-			return nil, false, err
-		}
-	}
 	if e, err = binlog.ParseEvent(e); err != nil {
 		return nil, false, fmt.Errorf("the source sent a corrupt event, which was not stored: %w", err)
 	}
@@ -185,17 +181,35 @@ func (st *stream) next() (e binlog.Event, wantsAck bool, err error) {
 	return e, wantsAck, nil
 }
 
-// readLarge joins an event that comes in parts, in a buffer of just its size.
-func (st *stream) readLarge(start binlog.Event) (binlog.Event, error) {
-	size := start.Size()
-	if size > binlog.MaxEventSize || size < len(start) {
+// readPacket reads a packet in place, or else into one buffer that is kept
+// until the primary is idle.
+func (st *stream) readPacket() ([]byte, error) {
+	size, err := st.packets.NextSize()
+	if err != nil {
+		return nil, err
+	}
+	if size <= readSize-wire.HeaderSize {
+		return st.packets.ReadPart(size)
+	}
+	prefix := 1
+	if st.semiSync {
+		prefix += 2
+	}
+	start, err := st.packets.Peek(prefix + binlog.HeaderSize)
+	if err != nil {
+		return nil, err
+	}
+	if size = binlog.Event(start[prefix:]).Size(); size > binlog.MaxEventSize {
 		return nil, fmt.Errorf("the source announces an event of %d bytes; the limit is %d, above what MySQL can write", size, binlog.MaxEventSize)
 	}
-	if cap(st.large) < size {
-		st.large = make([]byte, size)
+	if size += prefix; cap(st.large) < size {
+		if outgrown := cap(st.large); outgrown > wire.MaxPart {
+			st.large = nil
+			debug.FreeOSMemory() // or old and new would be resident together
+		}
+		st.large = make([]byte, 0, size+size/8)
 	}
-	e, err := st.packets.ReadRest(append(st.large[:0], start...), size)
-	return e, linkError(err)
+	return st.packets.AppendPacket(st.large[:0], size)
 }
 
 func linkError(err error) error {

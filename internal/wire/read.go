@@ -19,52 +19,91 @@ var (
 // ReadPacket returns the next payload, valid until the next read. It refuses
 // one of more than limit bytes before reading it.
 func (c *Conn) ReadPacket(limit int) ([]byte, error) {
-	part, err := c.ReadPart(limit)
-	if err != nil || len(part) < MaxPart {
-		return part, err
+	size, err := c.NextSize()
+	if err == nil && size == MaxPart {
+		return c.AppendPacket(nil, limit)
 	}
-	return c.ReadRest(append([]byte(nil), part...), limit)
+	if err != nil {
+		return nil, err
+	}
+	return c.ReadPart(limit)
 }
 
-// ReadRest appends the further parts of a payload whose first part was full.
-func (c *Conn) ReadRest(payload []byte, limit int) ([]byte, error) {
-	for {
-		part, err := c.ReadPart(limit - len(payload))
-		if err != nil {
-			return nil, err
-		}
-		if payload = append(payload, part...); len(part) < MaxPart {
-			return payload, nil
+// NextSize waits for the next packet and returns its length. If that is
+// MaxPart, more parts follow.
+func (c *Conn) NextSize() (int, error) {
+	if len(c.in)-c.taken < HeaderSize {
+		if err := c.fill(HeaderSize); err != nil {
+			return 0, err
 		}
 	}
+	header := binary.LittleEndian.Uint32(c.in[c.taken:])
+	// Inside frames, MySQL numbers packets by the frame and checks none.
+	if sequence := uint8(header >> 24); sequence != c.sequence && c.frames == nil {
+		return 0, fmt.Errorf("%w: got number %d, expected %d", ErrOutOfOrder, sequence, c.sequence)
+	}
+	return int(header & MaxPart), nil
+}
+
+// Peek returns the first n bytes of the packet that NextSize has announced.
+func (c *Conn) Peek(n int) ([]byte, error) {
+	if len(c.in)-c.taken < HeaderSize+n {
+		if err := c.fill(HeaderSize + n); err != nil {
+			return nil, err
+		}
+	}
+	return c.in[c.taken+HeaderSize:][:n:n], nil
+}
+
+// accept counts the next packet, and refuses it if it is longer than limit.
+func (c *Conn) accept(limit int) (int, error) {
+	size, err := c.NextSize()
+	if err != nil {
+		return 0, err
+	}
+	if c.sequence++; size > limit {
+		return 0, ErrTooLarge
+	}
+	return size, nil
 }
 
 // ReadPart returns one packet's bytes, valid until the next read. If they are
 // MaxPart long, more parts follow.
 func (c *Conn) ReadPart(limit int) ([]byte, error) {
-	if len(c.in)-c.taken < HeaderSize {
-		if err := c.fill(HeaderSize); err != nil {
+	size, err := c.accept(limit)
+	if err != nil {
+		return nil, err
+	}
+	part, err := c.Peek(size)
+	if err == nil {
+		c.taken += HeaderSize + size
+	}
+	return part, err
+}
+
+// AppendPacket appends the next payload, of however many parts, to b. It holds
+// no other copy of it.
+func (c *Conn) AppendPacket(b []byte, limit int) ([]byte, error) {
+	for size := MaxPart; size == MaxPart; limit -= size {
+		var err error
+		if size, err = c.accept(limit); err != nil {
 			return nil, err
 		}
-	}
-	header := binary.LittleEndian.Uint32(c.in[c.taken:])
-	size, sequence := int(header&MaxPart), uint8(header>>24)
-	// Inside frames, MySQL numbers packets by the frame and checks none.
-	if sequence != c.sequence && c.frames == nil {
-		return nil, fmt.Errorf("%w: got number %d, expected %d", ErrOutOfOrder, sequence, c.sequence)
-	}
-	c.sequence++
-	if size > limit {
-		return nil, ErrTooLarge
-	}
-	if len(c.in)-c.taken < HeaderSize+size {
-		if err := c.fill(HeaderSize + size); err != nil {
-			return nil, err
+		c.taken += HeaderSize
+		for left := size; left > 0; {
+			if c.taken == len(c.in) {
+				if err := c.fill(1); errors.Is(err, io.EOF) {
+					return nil, io.ErrUnexpectedEOF
+				} else if err != nil {
+					return nil, err
+				}
+			}
+			n := min(left, len(c.in)-c.taken)
+			b = append(b, c.in[c.taken:c.taken+n]...)
+			c.taken, left = c.taken+n, left-n
 		}
 	}
-	start := c.taken + HeaderSize
-	c.taken = start + size
-	return c.in[start:c.taken:c.taken], nil
+	return b, nil
 }
 
 // IsEOF tells an EOF packet from a row, which may begin with the same byte but is longer.
