@@ -35,6 +35,8 @@ func rootCommand() *cobra.Command {
 		statusCommand(),
 		eventsCommand(),
 		sqlCommand(),
+		verifyCommand(),
+		newGenerationCommand(),
 		versionCommand(),
 	)
 	return root
