@@ -8,10 +8,14 @@ LINT_VERSION := 2.15.0
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mysql-relay/tools
 LINT := $(TOOLS)/golangci-lint
 
-.PHONY: build demo test test-long lint bench
+.PHONY: build dist demo test test-long lint bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/relay ./cmd/relay
+
+# GOARCH=arm64 make dist builds for another machine.
+dist:
+	packaging/dist.sh '$(VERSION)'
 
 demo:
 	go run ./integration/demo

@@ -67,12 +67,16 @@ func Fetcher(cfg *conf.Upstream) relaylog.Fetch {
 	}
 }
 
-func openFile(ctx context.Context, cfg *conf.Upstream, address, name string, want relaylog.Fingerprint) (*stream, error) {
-	var s *server
+func lookAt(ctx context.Context, cfg *conf.Upstream, address string) (s *server, _ error) {
 	err := ask(ctx, cfg, address, func(conn *Conn) (err error) {
 		s, err = readServer(conn, cfg, address)
 		return err
 	})
+	return s, err
+}
+
+func openFile(ctx context.Context, cfg *conf.Upstream, address, name string, want relaylog.Fingerprint) (*stream, error) {
+	s, err := lookAt(ctx, cfg, address)
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,7 @@ func rootCommand() *cobra.Command {
 	})
 	root.AddCommand(
 		serveCommand(),
+		checkCommand(),
 		statusCommand(),
 		eventsCommand(),
 		sqlCommand(),
@@ -39,5 +40,6 @@ func rootCommand() *cobra.Command {
 		newGenerationCommand(),
 		versionCommand(),
 	)
+	addCompletions(root)
 	return root
 }

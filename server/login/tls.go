@@ -1,6 +1,9 @@
 package login
 
 import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/rsa"
 	"crypto/tls"
@@ -13,13 +16,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/mysql-relay/relay/conf"
+	"github.com/mysql-relay/relay/internal/vfs"
 )
 
 // The self-signed pair, in the data folder. Clients may take the certificate as their CA.
@@ -51,26 +53,53 @@ func TLSConfig(settings conf.Server, dataDir string) (*tls.Config, error) {
 	return cfg, nil
 }
 
-// admitOldClients lets in those that know nothing newer than TLS 1.1, as many
-// builds of MySQL 5.7 do. They try TLS unasked and do not fall back. It is weak,
-// so it is only for where plain text is admitted too and the key proves nothing.
+// admitOldClients lets in those that know no elliptic curves, or nothing newer
+// than TLS 1.1, as many builds of MySQL 5.7 do. They try TLS unasked and do not
+// fall back. It is weak, so it is only for where plain text is admitted too.
 func admitOldClients(cfg *tls.Config) {
-	old := cfg.Clone()
-	old.MinVersion, old.CipherSuites = tls.VersionTLS10, []uint16{tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA}
 	cfg.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		if slices.ContainsFunc(hello.SupportedVersions, func(version uint16) bool { return version >= tls.VersionTLS12 }) {
+		if hello.SupportsCertificate(&cfg.Certificates[0]) == nil {
 			return cfg, nil
 		}
-		return old, nil
+		return oldClientConfig()
 	}
 }
 
+// oldClientConfig has a key of its own, made at first need since that takes a while.
+var oldClientConfig = sync.OnceValues(func() (*tls.Config, error) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return nil, err
+	}
+	cert, err := certify(key)
+	return &tls.Config{ //nolint:gosec // see admitOldClients
+		Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: key}},
+		MinVersion:   tls.VersionTLS10,
+		CipherSuites: []uint16{tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA},
+	}, err
+})
+
 // selfSign writes the certificate last, so that a crash leaves none without its key.
 func selfSign(certPath, keyPath string) error {
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return err
 	}
+	cert, err := certify(key)
+	if err != nil {
+		return err
+	}
+	encodedKey, err := x509.MarshalPKCS8PrivateKey(key)
+	if err != nil {
+		return err
+	}
+	if err := writePEM(keyPath, "PRIVATE KEY", encodedKey); err != nil {
+		return err
+	}
+	return writePEM(certPath, "CERTIFICATE", cert)
+}
+
+func certify(key crypto.Signer) ([]byte, error) {
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: "MySQL relay, self-signed"},
 		NotBefore:   time.Now().AddDate(0, 0, -1),
@@ -79,18 +108,11 @@ func selfSign(certPath, keyPath string) error {
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
-	if err != nil {
-		return err
-	}
-	if err := writePEM(keyPath, "RSA PRIVATE KEY", x509.MarshalPKCS1PrivateKey(key)); err != nil {
-		return err
-	}
-	return writePEM(certPath, "CERTIFICATE", cert)
+	return x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 }
 
 func writePEM(path, kind string, der []byte) error {
-	return renameio.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600, renameio.WithTempDir(filepath.Dir(path)))
+	return vfs.Replace(vfs.OS, path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 }
 
 func describe(state tls.ConnectionState) (version, cipher string) {
