@@ -25,21 +25,22 @@ const (
 
 // sysbenchLog returns a cached binlog file from which every size is cut.
 func (b *bench) sysbenchLog() string {
-	return b.cachedLog("sysbench", largeFactor*maxSize)
+	return b.cachedLog("sysbench", largeFactor*maxSize, 1)
 }
 
 // namedLog returns a cached binlog file of at least the plain size that has column names.
 func (b *bench) namedLog() string {
-	return b.cachedLog("sysbench-named", maxSize, "--binlog-row-metadata=FULL")
+	return b.cachedLog("sysbench-named", maxSize, 1, "--binlog-row-metadata=FULL")
 }
 
-func (b *bench) cachedLog(name string, size int64, options ...string) string {
+func (b *bench) cachedLog(name string, size int64, tables int, options ...string) string {
 	return filepath.Join(harness.Cached(b, fmt.Sprintf("%s-%dMB", name, size/1e6), func(dir string) {
 		b.Logf("writing %s of binlog with sysbench; this takes minutes, once", humanize.Bytes(uint64(size)))
 		primary := harness.StartMySQL(b, harness.MySQL84,
 			append(options, "--innodb-buffer-pool-size=256M", "--innodb-redo-log-capacity=512M", "--innodb-flush-log-at-trx-commit=0")...)
-		primary.PrepareSysbench(b)
-		load := harness.Background(b, primary.Sysbench(b, "--threads=4", "--time=0", "run"))
+		count := fmt.Sprint("--tables=", tables)
+		primary.PrepareSysbench(b, count)
+		load := harness.Background(b, primary.Sysbench(b, count, "--threads=4", "--time=0", "run"))
 		for primary.LogStatus(b).Before(harness.Position{File: logName, Offset: size}) {
 			if !load.Running() {
 				b.Fatalf("sysbench ended early:\n%s", load.Log())
@@ -76,9 +77,12 @@ func (b *bench) copyTransactions(from, to string, size int64) {
 }
 
 // newPrimary prepares a server whose log is size bytes of sysbench's. It has none of the tables.
-func (b *bench) newPrimary(size int64) *harness.MySQL {
+func (b *bench) newPrimary(size int64) *harness.MySQL { return b.primaryOf(b.sysbenchLog(), size) }
+
+// primaryOf is newPrimary for any cached log.
+func (b *bench) primaryOf(log string, size int64) *harness.MySQL {
 	primary := harness.NewMySQL(b, harness.MySQL84)
-	b.copyTransactions(b.sysbenchLog(), primary.BinlogPath(logName), size)
+	b.copyTransactions(log, primary.BinlogPath(logName), size)
 	harness.Check(b, os.WriteFile(primary.BinlogPath("binlog.index"), []byte("./"+logName+"\n"), 0o600))
 	return primary
 }

@@ -18,8 +18,8 @@ func (m *MySQL) Sysbench(t T, args ...string) *exec.Cmd {
 }
 
 // PrepareSysbench creates and fills the table that Sysbench writes to.
-func (m *MySQL) PrepareSysbench(t T) {
+func (m *MySQL) PrepareSysbench(t T, args ...string) {
 	t.Helper()
 	m.Exec(t, "CREATE DATABASE sbtest")
-	Output(t, m.Sysbench(t, "prepare"))
+	Output(t, m.Sysbench(t, append(args, "prepare")...))
 }

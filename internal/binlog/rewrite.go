@@ -31,12 +31,12 @@ func (q Query) statusVariables(yield func([]byte) bool) {
 	}
 }
 
-// HasOnlyTextStatus reports whether all of q's status variables are those that
-// every Query has, which matter to its text and to no later event.
+// HasOnlyTextStatus reports whether all of q's status variables are of those
+// that matter to its text and to no later event.
 func (q Query) HasOnlyTextStatus() bool {
 	for variable := range q.statusVariables {
 		switch variable[0] {
-		case statusOptions, statusSQLMode, statusCatalog, statusCollations, statusUTF8MB4Collation:
+		case statusOptions, statusSQLMode, statusCatalog, statusCollations, statusUTF8MB4Collation, statusUpdatedTables, statusDatabases:
 		default:
 			return false
 		}
