@@ -36,6 +36,7 @@ func rootCommand() *cobra.Command {
 		statusCommand(),
 		eventsCommand(),
 		sqlCommand(),
+		snapshotCommand(),
 		verifyCommand(),
 		newGenerationCommand(),
 		versionCommand(),

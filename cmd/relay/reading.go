@@ -14,26 +14,55 @@ import (
 	"github.com/mysql-relay/relay/conf"
 	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/logread"
+	"github.com/mysql-relay/relay/relaylog"
 	"github.com/mysql-relay/relay/upstream"
 )
 
+// primaryFlags say how a command other than serve reaches the primary.
+type primaryFlags struct {
+	set    *pflag.FlagSet
+	config *conf.Flags
+}
+
+func newPrimaryFlags(cmd *cobra.Command) *primaryFlags {
+	all := pflag.NewFlagSet("", pflag.ContinueOnError)
+	f := &primaryFlags{cmd.Flags(), conf.NewFlags(all)}
+	for _, name := range []string{"config", "upstream", "user", "tls"} {
+		f.set.AddFlag(all.Lookup(name))
+	}
+	return f
+}
+
+// primary returns the settings of the relay's own upstream, under those of the flags.
+func (f *primaryFlags) primary() (*conf.Upstream, error) {
+	cfg, err := f.config.Load()
+	if err != nil {
+		return nil, err
+	}
+	settings := cfg.Upstream
+	if !f.set.Changed("upstream") {
+		if settings, _, err = upstream.Configured(cfg); err != nil {
+			return nil, err
+		}
+	}
+	if f.set.Changed("user") { // the file's password is another account's
+		settings.User, settings.Password = cfg.Upstream.User, conf.NewSecret(os.Getenv(conf.PasswordEnv))
+	}
+	return &settings, nil
+}
+
 // readingFlags are the flags that events and sql share.
 type readingFlags struct {
-	set       *pflag.FlagSet
-	config    *conf.Flags
+	*primaryFlags
 	selection logread.Selection
 	filter    string
 	terminal  logread.Terminal
 }
 
 func newReadingFlags(cmd *cobra.Command) *readingFlags {
-	all := pflag.NewFlagSet("", pflag.ContinueOnError)
-	f := &readingFlags{set: cmd.Flags(), config: conf.NewFlags(all), terminal: newTerminal()}
-	all.Lookup("config").Usage = "configuration `FILE` of a relay: without binlog files, its log is read"
-	all.Lookup("upstream").Usage = "`HOST:PORT` of a server to ask about tables, for logs without column names"
-	for _, name := range []string{"config", "upstream", "user", "tls"} {
-		f.set.AddFlag(all.Lookup(name))
-	}
+	f := &readingFlags{primaryFlags: newPrimaryFlags(cmd), terminal: newTerminal()}
+	f.set.Lookup("config").Usage = "configuration `FILE` of a relay: without binlog files, its log is read"
+	f.set.Lookup("upstream").Usage = "`HOST:PORT` of a server to ask about tables, for logs without column names"
 	s := &f.selection
 	f.set.Func("start-position", "start at `[FILE:]OFFSET`, by default in the first file", parsedInto(&s.Start, logread.ParsePosition))
 	f.set.Func("stop-position", "stop before `[FILE:]OFFSET`, by default in the last file", parsedInto(&s.Stop, logread.ParsePosition))
@@ -94,7 +123,7 @@ func (f *readingFlags) job(ctx context.Context, paths []string, idle func() erro
 	if err != nil {
 		return job, nil, err
 	}
-	server := &logread.Server{Config: f.config.Load}
+	server := &logread.Server{Settings: f.primary}
 	if f.namesServer() {
 		job.Describe = server.Describer(ctx)
 	}
@@ -104,7 +133,10 @@ func (f *readingFlags) job(ctx context.Context, paths []string, idle func() erro
 	if err == nil && len(paths) > 0 {
 		job.Source, err = logread.OpenFiles(paths, job.Selection, job.Terminal)
 	} else if err == nil {
-		job.Source, err = logread.OpenLog(ctx, cfg.DataDir, job.Selection, idle)
+		var options relaylog.Options
+		if options, err = logOptions(cfg); err == nil {
+			job.Source, err = logread.OpenLog(ctx, cfg.DataDir, options, job.Selection, idle)
+		}
 	}
 	if err != nil {
 		server.Close()

@@ -21,13 +21,16 @@ type Predicate struct {
 }
 
 // binder collects the columns that a Predicate reads.
-type binder Predicate
+type binder struct {
+	*Predicate
+	insideOr bool
+}
 
 // Bind checks the expression against a table that has names.
 func (e *Expr) Bind(t *rows.Table) (*Predicate, error) {
 	p := &Predicate{table: t}
 	var err error
-	if p.test, err = e.root.bind((*binder)(p)); err != nil {
+	if p.test, err = e.root.bind(binder{Predicate: p}); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -47,7 +50,7 @@ func (p *Predicate) Match(row []rows.Value) (bool, error) {
 	return p.test(row), nil
 }
 
-func (b *binder) column(name string) (int, *rows.Column, error) {
+func (b binder) column(name string) (int, *rows.Column, error) {
 	i := b.table.ColumnIndex(name)
 	if i < 0 {
 		return 0, nil, fmt.Errorf("%v has no column %s", b.table, name)
@@ -59,7 +62,7 @@ func (b *binder) column(name string) (int, *rows.Column, error) {
 }
 
 // firstThat returns a test that gives decisive as soon as one of parts does.
-func (b *binder) firstThat(decisive bool, parts []condition) (test, error) {
+func (b binder) firstThat(decisive bool, parts []condition) (test, error) {
 	tests := make([]test, len(parts))
 	for i, part := range parts {
 		var err error
@@ -77,11 +80,14 @@ func (b *binder) firstThat(decisive bool, parts []condition) (test, error) {
 	}, nil
 }
 
-func (c allOf) bind(b *binder) (test, error) { return b.firstThat(false, c) }
+func (c allOf) bind(b binder) (test, error) { return b.firstThat(false, c) }
 
-func (c anyOf) bind(b *binder) (test, error) { return b.firstThat(true, c) }
+func (c anyOf) bind(b binder) (test, error) {
+	b.insideOr = true
+	return b.firstThat(true, c)
+}
 
-func (c nullTest) bind(b *binder) (test, error) {
+func (c nullTest) bind(b binder) (test, error) {
 	switch {
 	case c.subject.isConstant():
 		return always(c.subject.isNull() != c.negated), nil
@@ -93,8 +99,8 @@ func (c nullTest) bind(b *binder) (test, error) {
 	if err != nil {
 		return nil, err
 	}
-	// In a WHERE, MySQL takes the zero date of a NOT NULL column for NULL.
-	if t := column.Type; c.spelledOut && !c.negated && !column.Nullable && (t == rows.Date || t == rows.Datetime || t == rows.OldDatetime) {
+	// Except inside an OR, MySQL takes the zero date of a NOT NULL column for NULL.
+	if t := column.Type; !b.insideOr && !c.negated && !column.Nullable && (t == rows.Date || t == rows.Datetime || t == rows.OldDatetime) {
 		return func(row []rows.Value) bool {
 			return row[i].State == rows.Null || column.Moment(row[i].Data) == rows.Moment{}
 		}, nil
@@ -102,7 +108,7 @@ func (c nullTest) bind(b *binder) (test, error) {
 	return func(row []rows.Value) bool { return (row[i].State == rows.Null) != c.negated }, nil
 }
 
-func (c comparison) bind(b *binder) (test, error) {
+func (c comparison) bind(b binder) (test, error) {
 	switch {
 	case c.left.isNull() || c.right.isNull():
 		for _, side := range []operand{c.left, c.right} { // its column must exist all the same
@@ -126,7 +132,7 @@ func (c comparison) bind(b *binder) (test, error) {
 }
 
 // bindPair compares two columns or remainders.
-func (c comparison) bindPair(b *binder) (test, error) {
+func (c comparison) bindPair(b binder) (test, error) {
 	left, err := b.subject(c.left, true)
 	if err != nil {
 		return nil, err
@@ -150,7 +156,7 @@ func (c comparison) bindPair(b *binder) (test, error) {
 	}, nil
 }
 
-func (c membership) bind(b *binder) (test, error) {
+func (c membership) bind(b binder) (test, error) {
 	s, err := b.subject(c.subject, c.constants[0].text != nil)
 	if err != nil {
 		return nil, err

@@ -29,7 +29,7 @@ type Expr struct {
 // condition is a node of an expression. Every NOT has been pushed down into
 // the comparisons, so NULL need not be told from false: neither selects a row.
 type condition interface {
-	bind(b *binder) (test, error)
+	bind(b binder) (test, error)
 }
 
 type (
@@ -48,8 +48,6 @@ type (
 	nullTest struct {
 		subject operand
 		negated bool
-		// spelledOut marks IS NULL, as opposed to <=> NULL.
-		spelledOut bool
 	}
 )
 
@@ -150,11 +148,14 @@ func (e *Expr) condition(node ast.ExprNode, negated bool) (condition, error) {
 		return e.binary(n, negated)
 	case *ast.IsNullExpr:
 		subject, err := e.operand(n.Expr)
-		return nullTest{subject, negated != n.Not, true}, err
+		return nullTest{subject, negated != n.Not}, err
 	case *ast.BetweenExpr:
 		o, err := e.operands(n.Expr, n.Left, n.Right)
 		if err != nil {
 			return nil, err
+		}
+		if o[1].isNull() || o[2].isNull() { // MySQL would compare as strings
+			break
 		}
 		negated = negated != n.Not
 		return join(!negated, compare(o[0], o[1], greater|equal, negated), compare(o[0], o[2], less|equal, negated)), nil
@@ -268,7 +269,8 @@ func constant(n *driver.ValueExpr) (operand, bool) {
 		number, ok := new(big.Rat).SetString(fmt.Sprint(n.GetValue()))
 		return operand{number: number}, ok
 	case driver.KindString:
-		return operand{text: new(n.GetString())}, n.Type.GetCharset() == "utf8mb4"
+		set := n.Type.GetCharset() // none in DATE '...'
+		return operand{text: new(n.GetString())}, set == "utf8mb4" || set == ""
 	case driver.KindBinaryLiteral:
 		return operand{text: new(string(n.GetBytes())), isBytes: true}, true
 	default:

@@ -72,7 +72,7 @@ var (
 )
 
 // subject binds an operand. An ENUM is its label if asText is set, or else its index.
-func (b *binder) subject(o operand, asText bool) (*subject, error) {
+func (b binder) subject(o operand, asText bool) (*subject, error) {
 	switch {
 	case o.remainder != nil:
 		return b.remainder(o.remainder)
@@ -194,7 +194,7 @@ func unsignedColumn(c *rows.Column, read func([]rows.Value) (key, bool)) *subjec
 	return s
 }
 
-func (b *binder) remainder(operands *[2]operand) (*subject, error) {
+func (b binder) remainder(operands *[2]operand) (*subject, error) {
 	var sides [2]*subject
 	for i, o := range operands {
 		var err error
@@ -248,15 +248,25 @@ func moments(c *rows.Column, read func([]rows.Value) (key, bool)) *subject {
 		domain, example = "a time", "'13:05:00'"
 	}
 	return &subject{name: c.Name, domain: domain, read: read, place: func(constant operand) (point, error) {
-		if constant.text != nil {
-			m, ok := encode.Moment([]byte(*constant.text), c.Type)
-			if ok && (m.Day == 0 || m.InCalendar()) {
-				return point{key: signed(m.Packed())}, nil
-			}
+		var m rows.Moment
+		ok := constant.text != nil
+		if ok {
+			m, ok = encode.Moment([]byte(*constant.text), c.Type)
 		}
-		return point{}, fmt.Errorf("can be compared only with a valid value such as %s", example)
+		switch {
+		case !ok || m.Day != 0 && !m.InCalendar():
+			return point{}, fmt.Errorf("can be compared only with a valid value such as %s", example)
+		// In these two cases MySQL may first change the constant to fit the column.
+		case c.Type != rows.Date && c.Type != rows.Datetime && m.Micro%uint32(math.Pow10(6-int(c.Scale))) != 0:
+			return point{}, fmt.Errorf("has %d digits after the second, and can be compared with no more", c.Scale)
+		case (c.Type == rows.Timestamp || c.Type == rows.OldTimestamp) && m.Packed() != 0 && m.Packed() < firstTimestamp.Packed():
+			return point{}, errors.New("cannot be compared with a time before '1970-01-01 00:00:01'")
+		}
+		return point{key: signed(m.Packed())}, nil
 	}}
 }
+
+var firstTimestamp = rows.Moment{Year: 1970, Month: 1, Day: 1, Second: 1}
 
 func texts(c *rows.Column, read func([]rows.Value) (key, bool)) *subject {
 	set := charset.OfCollation(int(c.Collation))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/charset"
 	"github.com/mysql-relay/relay/internal/rows"
+	"github.com/mysql-relay/relay/internal/rows/literal"
 )
 
 // Querier is a connection whose results are in UTF-8.
@@ -25,28 +26,31 @@ type Table struct {
 	rows.Table
 	// Generated marks the columns that cannot be assigned. No TABLE_MAP does.
 	Generated []bool
+
+	expressions []string // of the generated columns
 }
 
 // The names go in as hex, which no sql_mode can misread. Under some collations
 // more than one table matches, so Describe picks by name again.
 const columnsQuery = `SELECT c.TABLE_SCHEMA, c.TABLE_NAME, c.COLUMN_NAME, c.DATA_TYPE, c.COLUMN_TYPE, c.IS_NULLABLE, c.COLUMN_KEY, c.EXTRA,
 	COALESCE(c.CHARACTER_OCTET_LENGTH, c.NUMERIC_PRECISION), COALESCE(c.NUMERIC_SCALE, c.DATETIME_PRECISION),
-	(SELECT ID FROM information_schema.COLLATIONS l WHERE l.COLLATION_NAME = c.COLLATION_NAME)
+	(SELECT ID FROM information_schema.COLLATIONS l WHERE l.COLLATION_NAME = c.COLLATION_NAME) /*!50706 , c.GENERATION_EXPRESSION */
 	FROM information_schema.COLUMNS c WHERE c.TABLE_SCHEMA = _utf8 X'%x' AND c.TABLE_NAME = _utf8 X'%x' ORDER BY c.ORDINAL_POSITION`
 
 // definition is one row of columnsQuery.
 type definition struct {
 	database, table, name, dataType, fullType, nullable, key, extra string
 	length, scale, collation                                        uint64
+	expression                                                      string
 }
 
 func readDefinition(row []string) definition {
-	row = append(row, make([]string, 11)...) // in case the server is no MySQL
+	row = append(row, make([]string, 12)...) // 5.6 has no expressions
 	number := func(text string) uint64 {
 		n, _ := strconv.ParseUint(text, 10, 64) // 0 for NULL
 		return n
 	}
-	return definition{row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], number(row[8]), number(row[9]), number(row[10])}
+	return definition{row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], number(row[8]), number(row[9]), number(row[10]), row[11]}
 }
 
 // Describe returns a table's present shape.
@@ -70,11 +74,25 @@ func Describe(server Querier, database, name string) (*Table, error) {
 		}
 		t.Columns = append(t.Columns, c)
 		t.Generated = append(t.Generated, strings.Contains(d.extra, " GENERATED"))
+		t.expressions = append(t.expressions, d.expression)
 	}
 	if len(t.Columns) == 0 {
 		return nil, fmt.Errorf("%v: %w", &t.Table, ErrNoTable)
 	}
 	return t, nil
+}
+
+// CheckDerived fails if a generated column that is not masked would give away
+// one that is. The log holds its values, and cannot show what they come from.
+func (t *Table) CheckDerived(masked func(column int) bool) error {
+	for i, expression := range t.expressions {
+		for j, source := range t.Columns {
+			if t.Generated[i] && !masked(i) && masked(j) && strings.Contains(strings.ToLower(expression), strings.ToLower(literal.Name(source.Name))) {
+				return fmt.Errorf("table %v: column %s is generated from %s, which is masked; mask it too", &t.Table, t.Columns[i].Name, source.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // Complete gives a table that was logged without names what the server knows

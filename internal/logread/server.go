@@ -3,7 +3,6 @@ package logread
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/mysql-relay/relay/conf"
 	"github.com/mysql-relay/relay/internal/catalog"
@@ -13,31 +12,20 @@ import (
 // Server is where the shapes of tables are asked for. It connects when it is
 // first needed, so that a log with names in it can be read while the primary is down.
 type Server struct {
-	// Config is called at most once.
-	Config func() (*conf.Config, error)
+	Settings func() (*conf.Upstream, error)
 
-	config      *conf.Config
 	conn        *upstream.Conn
 	unreachable error
 }
 
-// Connect logs in at the first address that lets it, unless that has been done.
-// After one failure it gives the same error again at once.
+// Connect logs in, unless that has been done. After one failure it gives the
+// same error again at once.
 func (s *Server) Connect(ctx context.Context) error {
-	if s.config == nil && s.unreachable == nil {
-		s.config, s.unreachable = s.Config()
-	}
-	if s.conn != nil || s.unreachable != nil {
-		return s.unreachable
-	}
-	for _, address := range s.config.Upstream.Addresses {
-		conn, err := upstream.Connect(ctx, &s.config.Upstream, address, s.config.Upstream.Account)
-		if err == nil {
-			s.conn, s.unreachable = conn, nil
-			_, err = conn.Query("SET NAMES utf8mb4")
-			return err
+	if s.conn == nil && s.unreachable == nil {
+		var settings *conf.Upstream
+		if settings, s.unreachable = s.Settings(); s.unreachable == nil {
+			s.conn, _, s.unreachable = upstream.ConnectPrimary(ctx, settings)
 		}
-		s.unreachable = errors.Join(s.unreachable, fmt.Errorf("%s: %w", address, err))
 	}
 	return s.unreachable
 }

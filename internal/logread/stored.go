@@ -22,6 +22,7 @@ const followPoll = 50 * time.Millisecond
 // stored is a Source over a relay's log, which it reads beside the relay.
 type stored struct {
 	dir       string
+	options   relaylog.Options
 	selection *Selection
 	// idle, if set, is called before each wait for the log to grow.
 	idle func() error
@@ -39,8 +40,8 @@ type stored struct {
 // OpenLog returns a Source over the log in a relay's data folder, and ties the
 // positions in selection to its files. If idle is set the Source does not end
 // with the log, but calls idle and waits for more.
-func OpenLog(ctx context.Context, dir string, selection *Selection, idle func() error) (Source, error) {
-	s := &stored{dir: dir, selection: selection, idle: idle}
+func OpenLog(ctx context.Context, dir string, options relaylog.Options, selection *Selection, idle func() error) (Source, error) {
+	s := &stored{dir: dir, options: options, selection: selection, idle: idle}
 	err := s.open()
 	for ; err == nil && len(s.log.Files()) == 0; err = s.open() {
 		if idle == nil {
@@ -64,7 +65,7 @@ func OpenLog(ctx context.Context, dir string, selection *Selection, idle func() 
 func (s *stored) open() (err error) {
 	s.Close()
 	s.version = s.look()
-	if s.log, err = relaylog.OpenReadOnly(s.dir, relaylog.Options{}); errors.Is(err, fs.ErrNotExist) {
+	if s.log, err = relaylog.OpenReadOnly(s.dir, s.options); errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%s holds no relay's log: %w", s.dir, err)
 	}
 	return err

@@ -73,8 +73,7 @@ func verbatim(e *logread.Entry, isChange bool) []byte {
 	}
 	var sql []byte
 	if len(e.Query.Database) > 0 && e.Event.Flags()&binlog.FlagSuppressUse == 0 {
-		// In a version comment the client leaves USE, and its name, to the server.
-		sql = fmt.Appendf(sql, "/*!40000 USE %s */;\n", literal.Name(string(e.Query.Database)))
+		sql = literal.AppendUse(sql, string(e.Query.Database))
 	}
 	// The client would refuse a NUL and turn CRLF into LF, even inside a string.
 	viaHex := isChange && bytes.ContainsAny(text, "\x00\r")
@@ -87,24 +86,12 @@ func verbatim(e *logread.Entry, isChange bool) []byte {
 	if viaHex {
 		sql = append(literal.AppendHex(append(sql, "SET @sql = "...), text), ";\nPREPARE relay FROM @sql; EXECUTE relay;\n"...)
 	} else {
-		sql = appendDelimited(sql, text)
+		sql = literal.AppendStatement(sql, text)
 	}
 	if switchesClient {
 		sql = append(sql, "/*!\\C utf8mb4 */;\n"...)
 	}
 	return append(sql, restoreSession...)
-}
-
-// appendDelimited ends text with something that the client does not find in it.
-func appendDelimited(sql, text []byte) []byte {
-	if !bytes.ContainsAny(text, ";#") && !bytes.Contains(text, []byte("--")) {
-		return append(append(sql, text...), ";\n"...)
-	}
-	delimiter := "//"
-	for n := 0; bytes.Contains(text, []byte(delimiter)); n++ {
-		delimiter = fmt.Sprintf("//%d//", n)
-	}
-	return fmt.Appendf(sql, "DELIMITER %s\n%s\n%[1]s\nDELIMITER ;\n", delimiter, text)
 }
 
 func appendSession(sql []byte, e *logread.Entry, s binlog.Session) []byte {

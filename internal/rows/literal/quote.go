@@ -6,7 +6,9 @@
 package literal
 
 import (
+	"bytes"
 	"encoding/hex"
+	"fmt"
 	"strings"
 	"unicode/utf8"
 )
@@ -37,6 +39,25 @@ func appendString(dst, text []byte) []byte {
 		return quoted
 	}
 	return AppendHex(append(dst, "_utf8mb4 "...), text)
+}
+
+// AppendUse appends a USE statement. In a version comment the client leaves it,
+// and the name in it, to the server.
+func AppendUse(sql []byte, database string) []byte {
+	return fmt.Appendf(sql, "/*!40000 USE %s */;\n", Name(database))
+}
+
+// AppendStatement appends any statement, ended by something that the client
+// does not find in it.
+func AppendStatement(sql, text []byte) []byte {
+	if !bytes.ContainsAny(text, ";#") && !bytes.Contains(text, []byte("--")) {
+		return append(append(sql, text...), ";\n"...)
+	}
+	delimiter := "//"
+	for n := 0; bytes.Contains(text, []byte(delimiter)); n++ {
+		delimiter = fmt.Sprintf("//%d//", n)
+	}
+	return fmt.Appendf(sql, "DELIMITER %s\n%s\n%[1]s\nDELIMITER ;\n", delimiter, text)
 }
 
 // AppendHex appends bytes in the form that no character set alters.
