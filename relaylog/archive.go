@@ -1,17 +1,16 @@
 package relaylog
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
-	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/relaylog/objects"
 )
 
@@ -20,9 +19,15 @@ const (
 	// listInterval is how soon the relay learns what another relay or a
 	// lifecycle rule has done to the archive.
 	listInterval = 5 * time.Minute
-	// confirmInterval bounds how long a run of uploads goes unrecorded.
-	confirmInterval = time.Second
+	// probeInterval is how soon an idle relay learns that the store is away.
+	probeInterval = 5 * time.Second
+	// A failed round may have listed or read much, so the next one waits
+	// restFactor times as long as it took, up to longestRest.
+	restFactor  = 3
+	longestRest = 30 * time.Second
 )
+
+var errSharedPrefix = errors.New("give this relay an archive.url of its own")
 
 // ArchiveOptions say where closed files are kept beyond the local disk.
 type ArchiveOptions struct {
@@ -30,6 +35,9 @@ type ArchiveOptions struct {
 	Retention time.Duration // 0 keeps files of any age
 	// Companion names a small file in the data folder that a restored relay needs too.
 	Companion string
+	// Upstreams are the addresses that the relay follows. While none of them
+	// answers, only a log that came from one of them is restored.
+	Upstreams []string
 }
 
 // ArchiveStatus is the state of the archive.
@@ -40,7 +48,7 @@ type ArchiveStatus struct {
 	PendingFiles int // closed, and not confirmed yet
 	PendingBytes int64
 	Error        string // why the last round of work failed
-	ErrorAt      time.Time
+	FailingSince time.Time
 }
 
 // archive does all work on the store but readers' own, in one goroutine, so
@@ -50,13 +58,27 @@ type archive struct {
 	log *Log
 	due chan struct{}
 
-	listed   map[string]objects.Info // nil when it must be listed again
-	listedAt time.Time
+	// reading ends with Run, so that no reader of a silent store holds up a shutdown.
+	reading     context.Context
+	stopReading context.CancelFunc
+	// known is set once the log's first file is known to be the oldest there is.
+	known atomic.Bool
+	// doubted is set when a reader has missed an object.
+	doubted atomic.Bool
+
+	listedAt time.Time // zero when the store must be listed again
+	probedAt time.Time
 	catalog  []byte // as last uploaded
 
-	mu      sync.Mutex // guards fault and faultAt
-	fault   string
-	faultAt time.Time
+	mu                     sync.Mutex // guards the three below
+	fault                  string
+	failingSince, loggedAt time.Time
+}
+
+func newArchive(l *Log, options ArchiveOptions) *archive {
+	a := &archive{ArchiveOptions: options, log: l, due: make(chan struct{}, 1)}
+	a.reading, a.stopReading = context.WithCancel(context.Background())
+	return a
 }
 
 // ArchiveStatus reports false if the log has no archive.
@@ -66,7 +88,7 @@ func (l *Log) ArchiveStatus() (ArchiveStatus, bool) {
 		return ArchiveStatus{}, false
 	}
 	a.mu.Lock()
-	status := ArchiveStatus{URL: a.Store.String(), Error: a.fault, ErrorAt: a.faultAt}
+	status := ArchiveStatus{URL: a.Store.String(), Error: a.fault, FailingSince: a.failingSince}
 	a.mu.Unlock()
 	for _, s := range l.view().segments {
 		if s.archived.Load() {
@@ -79,9 +101,19 @@ func (l *Log) ArchiveStatus() (ArchiveStatus, bool) {
 }
 
 func (a *archive) run(ctx context.Context) {
+	context.AfterFunc(ctx, a.stopReading)
+	var restUntil time.Time
 	wake(a.due)
 	repeat(ctx, archiveInterval, a.due, func() {
-		if err := a.work(ctx); ctx.Err() == nil {
+		began := time.Now()
+		if began.Before(restUntil) || a.log.view().newest() == nil {
+			return
+		}
+		err := a.work(ctx)
+		if err != nil {
+			restUntil = time.Now().Add(min(restFactor*time.Since(began), longestRest))
+		}
+		if ctx.Err() == nil {
 			a.report(err)
 		}
 	})
@@ -92,37 +124,29 @@ func (a *archive) report(err error) {
 	defer a.mu.Unlock()
 	switch {
 	case err != nil:
-		if a.fault == "" || time.Since(a.faultAt) > time.Minute {
+		if a.fault == "" {
+			a.failingSince = time.Now()
+		}
+		if a.fault == "" || time.Since(a.loggedAt) > time.Minute {
 			a.log.logger.Error("the archive is not working; local files are kept until it does", zap.Error(err))
-			a.faultAt = time.Now()
+			a.loggedAt = time.Now()
 		}
 		a.fault = err.Error()
 	case a.fault != "":
 		a.log.logger.Info("the archive works again")
-		a.fault, a.faultAt = "", time.Time{}
+		a.fault, a.failingSince = "", time.Time{}
 	}
 }
 
+// work is one round, on a log that has a file.
 func (a *archive) work(ctx context.Context) (err error) {
-	if a.log.view().newest() == nil {
-		return nil
-	}
 	defer func() {
 		if err != nil {
-			a.listed, a.catalog = nil, nil
+			a.listedAt = time.Time{}
 		}
 	}()
-	if a.listed == nil || time.Since(a.listedAt) > listInterval {
-		if a.listed, err = a.Store.List(ctx); err != nil {
-			return err
-		}
-		a.listedAt = time.Now()
-		if err := a.checkOwner(ctx); err != nil {
-			return err
-		}
-		if err := a.reconcile(); err != nil {
-			return err
-		}
+	if err := a.survey(ctx); err != nil {
+		return err
 	}
 	if err := a.uploadClosed(ctx); err != nil {
 		return err
@@ -130,96 +154,31 @@ func (a *archive) work(ctx context.Context) (err error) {
 	return a.expire(ctx)
 }
 
-// uploadClosed goes in order and stops at the first failure, so the archive has no holes.
-func (a *archive) uploadClosed(ctx context.Context) error {
-	v := a.log.view()
-	if err := a.uploadCatalog(ctx, v.manifest); err != nil {
-		return err
-	}
-	var uploaded []*segment
-	recorded := time.Now()
-	for _, s := range v.segments[:len(v.segments)-1] {
-		if s.archived.Load() {
-			continue
+// survey lists the store when that is due, and otherwise sees that it is still there.
+func (a *archive) survey(ctx context.Context) error {
+	if !a.doubted.Swap(false) && time.Since(a.listedAt) < listInterval {
+		if time.Since(a.probedAt) < probeInterval {
+			return nil
 		}
-		if err := a.upload(ctx, s); err != nil {
-			return errors.Join(err, a.confirm(uploaded))
-		}
-		if uploaded = append(uploaded, s); time.Since(recorded) > confirmInterval {
-			if err := a.confirm(uploaded); err != nil {
-				return err
-			}
-			uploaded, recorded = nil, time.Now()
+		a.probedAt = time.Now()
+		if _, err := a.Store.Checksum(ctx, a.log.view().manifest.catalogKey()); !errors.Is(err, objects.ErrNotFound) {
+			return err
 		}
 	}
-	return a.confirm(uploaded)
-}
-
-// upload returns nil once the store has said that it holds the file's bytes.
-// Another relay may have put them there.
-func (a *archive) upload(ctx context.Context, s *segment) error {
-	file, h, err := s.pinWithHead()
+	listed, err := a.Store.List(ctx)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	// Damage must not become the only copy.
-	x, err := s.scanClosed(h, nil, func(binlog.Offset) error { return ctx.Err() })
-	if err != nil {
-		return err
+	if _, there := listed[a.log.view().manifest.catalogKey()]; !there {
+		a.catalog = nil
 	}
-	digest, err := objects.DigestOf(io.NewSectionReader(file, 0, s.size.Load()))
-	if err != nil {
-		return s.fault(0, err)
+	a.listedAt, a.probedAt = time.Now(), time.Now()
+	if err = a.checkOwner(ctx, listed); err == nil {
+		err = a.reconcile(ctx, listed)
 	}
-	key := s.key()
-	there, err := a.Store.Checksum(ctx, key)
-	if errors.Is(err, objects.ErrNotFound) {
-		// The index goes first, so that no file is found without one.
-		if err = a.putBytes(ctx, seekKey(key), seekIndex{h.fingerprint, s.end(), x.all()}.encode()); err == nil {
-			err = a.Store.Put(ctx, key, io.NewSectionReader(file, 0, s.size.Load()), digest)
-		}
-		if err == nil {
-			there, err = a.Store.Checksum(ctx, key)
-		}
+	if err == nil || errors.Is(err, errSharedPrefix) {
+		a.known.Store(true)
 	}
-	if err == nil && there != digest.SHA256 {
-		err = fmt.Errorf("%v/%s is another log's file, not %s: give this relay an archive.url of its own", a.Store, key, s.path())
-	}
-	if err == nil {
-		a.log.logger.Info("archived", zap.String("file", s.path()), zap.String("key", key))
-	}
-	return err
-}
-
-func (a *archive) putBytes(ctx context.Context, key string, data []byte) error {
-	digest, err := objects.DigestOf(bytes.NewReader(data))
-	if err != nil {
-		return err
-	}
-	return a.Store.Put(ctx, key, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), digest)
-}
-
-func (a *archive) getBytes(ctx context.Context, key string) ([]byte, error) {
-	body, err := a.Store.Get(ctx, key, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	return io.ReadAll(io.LimitReader(body, 256<<20)) // an index of a 100 GB file is smaller
-}
-
-// confirm lets retention remove the local copies.
-func (a *archive) confirm(uploaded []*segment) error {
-	if len(uploaded) == 0 {
-		return nil
-	}
-	err := a.saveList(a.log.view().segments, uploaded)
-	// On a full disk, removing them is the way out. The next listing mends the list.
-	for _, s := range uploaded {
-		s.archived.Store(true)
-	}
-	wake(a.log.purgeDue)
 	return err
 }
 
@@ -240,10 +199,24 @@ func (a *archive) expire(ctx context.Context) error {
 		return err
 	}
 	for _, s := range segments[:n] {
-		if err := errors.Join(a.Store.Remove(ctx, s.key()), a.Store.Remove(ctx, seekKey(s.key()))); err != nil {
-			return err
+		// The file goes last: until then a listing finds it, and it expires again.
+		for _, key := range []string{seekKey(s.key()), objects.SumsKey(s.key()), s.key()} {
+			if err := a.Store.Remove(ctx, key); err != nil {
+				return err
+			}
 		}
 		a.log.logger.Info("removed from the archive", zap.String("key", s.key()))
 	}
 	return nil
+}
+
+// readFault sorts an error from reading an object into damage and faults that may pass.
+func (a *archive) readFault(err error) error {
+	if errors.Is(err, objects.ErrCorrupt) || errors.Is(err, io.EOF) {
+		return err
+	}
+	if errors.Is(err, objects.ErrNotFound) {
+		a.doubted.Store(true) // the next listing decides
+	}
+	return &SourceError{fmt.Errorf("%w: %w", ErrArchiveAway, err)}
 }

@@ -1,7 +1,10 @@
 package relaylog
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -40,31 +43,38 @@ const archivedName = "archived.json"
 // archivedList remembers what the archive was seen to hold, so that a restart
 // needs no answer from the store. A listing rebuilds it.
 type archivedList struct {
-	Format   int            `json:"format"`
-	Store    string         `json:"store"`
-	Previous gtid.Set       `json:"previous"` // Previous_gtids of the first file
-	Files    []archivedFile `json:"files"`
-	Next     string         `json:"next"` // the file after the last
+	Format int            `json:"format"`
+	Store  string         `json:"store"`
+	Files  []archivedFile `json:"files"`
+	Next   string         `json:"next"` // the file after the last
 }
 
 type archivedFile struct {
 	Path     string    `json:"path"`
 	Size     int64     `json:"size"`
 	Modified time.Time `json:"modified"`
+	// Previous is given for the files that gtid_purged may start from.
+	Previous    *gtid.Set `json:"previous,omitempty"`
+	NewestEvent uint32    `json:"newest_event,omitempty"`
 }
+
+func (a *archive) storeName() string { return a.Store.String() + " at " + a.Store.Endpoint() }
 
 // saveList records the archived files among segments, and those just uploaded.
 func (a *archive) saveList(segments, uploaded []*segment) error {
-	list := archivedList{Format: formatVersion, Store: a.Store.String()}
-	for _, s := range segments {
+	list := archivedList{Format: formatVersion, Store: a.storeName()}
+	for i, s := range segments {
 		if list.Next = s.path(); !s.archived.Load() && !slices.Contains(uploaded, s) {
 			break
 		}
-		list.Files = append(list.Files, archivedFile{s.path(), s.size.Load(), s.modified})
-	}
-	var err error
-	if list.Previous, err = segments[0].previousGTIDs(); err != nil {
-		return err
+		f := archivedFile{Path: s.path(), Size: s.size.Load(), Modified: s.modified, NewestEvent: s.newestEvent.Load()}
+		if i == 0 || s.generation != segments[i-1].generation {
+			// If it cannot be read now, more counts as purged until the next listing.
+			if previous, err := s.previousGTIDs(); err == nil {
+				f.Previous = &previous
+			}
+		}
+		list.Files = append(list.Files, f)
 	}
 	data, err := json.Marshal(list)
 	if err != nil {
@@ -75,9 +85,10 @@ func (a *archive) saveList(segments, uploaded []*segment) error {
 
 // loadList puts the files that only the archive holds before the local ones.
 func (a *archive) loadList(m *manifest, local []*segment) []*segment {
+	a.known.Store(a.log.readOnly) // for that, no listing will come
 	var list archivedList
 	data, err := vfs.ReadFile(a.log.fs, a.log.path(archivedName))
-	if err != nil || json.Unmarshal(data, &list) != nil || list.Store != a.Store.String() || len(local) == 0 {
+	if err != nil || json.Unmarshal(data, &list) != nil || list.Store != a.storeName() || len(local) == 0 {
 		return local
 	}
 	first := slices.IndexFunc(list.Files, func(f archivedFile) bool { return f.Path == local[0].path() })
@@ -94,15 +105,26 @@ func (a *archive) loadList(m *manifest, local []*segment) []*segment {
 		}
 		history = append(history, a.newRemote(m, generation, name, objects.Info{Size: f.Size, Modified: f.Modified}))
 	}
-	for i, f := range list.Files[first:] {
-		if i < len(local)-1 && local[i].path() == f.Path {
-			local[i].archived.Store(true)
+	all := chain(history, local)
+	for i, f := range list.Files[:min(len(list.Files), len(all)-1)] {
+		if s := all[i]; s.path() == f.Path {
+			s.archived.Store(true)
+			s.newestEvent.Store(f.NewestEvent)
+			s.previous = f.Previous
 		}
 	}
-	if first > 0 {
-		history[0].previous = &list.Previous
+	a.known.Store(true)
+	return all
+}
+
+// unlessUnlisted replaces a verdict on what lies before the log's first file,
+// for as long as the archive may yet turn out to hold more.
+func (l *Log) unlessUnlisted(verdict error) error {
+	a, segments := l.archive, l.view().segments
+	if a == nil || a.known.Load() || len(segments) == 0 || segments[0].generation == 1 && strings.HasSuffix(segments[0].name, ".000001") {
+		return verdict
 	}
-	return chain(history, local)
+	return &SourceError{fmt.Errorf("%w: it has not been listed yet, and may hold files from before %s", ErrArchiveAway, segments[0].name)}
 }
 
 func (a *archive) newRemote(m *manifest, generation GenerationNumber, name string, info objects.Info) *segment {
@@ -124,10 +146,10 @@ func chain(earlier, later []*segment) []*segment {
 
 // reconcile brings the log in line with a fresh listing: it forgets files that
 // are gone, and adds older ones that it did not know of.
-func (a *archive) reconcile() error {
+func (a *archive) reconcile(ctx context.Context, listed map[string]objects.Info) error {
 	v, gone := a.log.view(), 0
 	for i, s := range v.segments {
-		if info, listed := a.listed[s.key()]; listed && info.Size == s.size.Load() {
+		if info, there := listed[s.key()]; there && (info.Size == s.size.Load() || s.remote.Load()) {
 			continue
 		}
 		if s.remote.Load() {
@@ -137,10 +159,15 @@ func (a *archive) reconcile() error {
 		}
 	}
 	if gone > 0 {
-		a.log.logger.Warn("a file has left the archive; the log now starts after it", zap.String("key", v.segments[gone-1].key()))
+		// Readers will be refused for good, so one listing is not enough.
+		key := v.segments[gone-1].key()
+		if _, err := a.Store.Checksum(ctx, key); !errors.Is(err, objects.ErrNotFound) {
+			return cmp.Or(err, fmt.Errorf("%v holds %s but does not list it", a.Store, key))
+		}
+		a.log.logger.Warn("a file has left the archive; the log now starts after it", zap.String("key", key))
 		return a.replaceHistory(gone, nil)
 	}
-	history := a.historyBefore(v.manifest, v.segments[0], a.listed)
+	history := a.historyBefore(v.manifest, v.segments[0], listed)
 	if err := a.checkLink(v, history); err != nil {
 		return err
 	}
@@ -182,7 +209,7 @@ func (a *archive) checkLink(v *view, history []*segment) error {
 		return err
 	}
 	if !ending.mayLeadTo(first, &h.format, h.previous) {
-		return fmt.Errorf("%v/%s is another log's file, which %s does not follow: give this relay an archive.url of its own", a.Store, all[i-1].key(), first)
+		return fmt.Errorf("%v/%s is another log's file, which %s does not follow: %w", a.Store, all[i-1].key(), first, errSharedPrefix)
 	}
 	return a.log.updateManifest(func(m *manifest) { m.Generations[0].FirstFile = all[0].name })
 }
@@ -192,7 +219,7 @@ func (a *archive) replaceHistory(drop int, history []*segment) error {
 	l := a.log
 	// Read now, so that gtid_purged never waits for the store.
 	_, unread := chain(history, l.view().segments[drop:drop+1])[0].previousGTIDs()
-	if unread != nil && drop == 0 {
+	if errors.Is(unread, ErrArchiveAway) && drop == 0 {
 		return unread
 	}
 	// Only this goroutine changes the start of a log that has an archive.

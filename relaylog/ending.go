@@ -54,9 +54,10 @@ func (e Ending) LeadsTo(name string, format *binlog.Format, previous gtid.Set) b
 	return name == e.Next && made.ServerID == e.rotate.ServerID && made.Timestamp-e.rotate.Timestamp <= rotationSeconds && previous.Equal(e.executed)
 }
 
-// mayLeadTo is LeadsTo, but also admits a later file after a shutdown or a crash.
+// mayLeadTo is LeadsTo, but also admits a later file: after a shutdown, a crash
+// or a rotation that was slow.
 func (e Ending) mayLeadTo(name string, format *binlog.Format, previous gtid.Set) bool {
-	if e.Next != "" {
+	if e.Next != "" && (e.Next != name || previous.IsEmpty()) {
 		return e.LeadsTo(name, format, previous)
 	}
 	return e.created <= format.Description().Timestamp() && previous.Equal(e.executed)

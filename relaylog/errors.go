@@ -9,6 +9,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/relaylog/objects"
 )
 
 // Reasons why a coordinate cannot be read.
@@ -21,6 +22,8 @@ var (
 	ErrPastEnd = errors.New("the position is past the end of the file")
 	// ErrInsideEvent means that no event starts there.
 	ErrInsideEvent = errors.New("the position is not the start of an event")
+	// ErrArchiveAway means that the answer lies with the archive, which has given none.
+	ErrArchiveAway = errors.New("the archive cannot be read just now")
 	// ErrEvicted means that the file was removed under its reader.
 	ErrEvicted = errors.New("the file was removed to keep the log under max_size: raise log.max_size, and fetch the file from another source")
 )
@@ -47,10 +50,18 @@ type DamageError struct {
 }
 
 func (e *DamageError) Error() string {
+	if errors.Is(e.Err, objects.ErrCorrupt) {
+		return fmt.Sprintf("%s is damaged in the archive: %v; copy the file over it from a server or backup that has it", e.Path, e.Err)
+	}
 	return fmt.Sprintf("%s is damaged at offset %d: %v; 'relay verify --repair' fetches it again", e.Path, e.Offset, e.Err)
 }
 
 func (e *DamageError) Unwrap() error { return e.Err }
+
+func isDamage(err error) bool {
+	_, damaged := errors.AsType[*DamageError](err)
+	return damaged
+}
 
 // InvalidEventError means that the writer refused an event and stored none of it.
 type InvalidEventError struct {

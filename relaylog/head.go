@@ -69,10 +69,19 @@ func (s *segment) loadHead() (*head, error) {
 
 func (s *segment) pinWithHead() (*pinned, *head, error) {
 	file, err := s.pin()
-	if h := s.head.Load(); err != nil || h != nil {
-		return file, h, err
+	if err != nil {
+		return nil, nil, err
 	}
-	scan := binlog.NewScanner(file, 0, s.end())
+	return file.withHead()
+}
+
+// withHead closes the file if its head cannot be read.
+func (p *pinned) withHead() (*pinned, *head, error) {
+	s := p.segment
+	if h := s.head.Load(); h != nil {
+		return p, h, nil
+	}
+	scan := binlog.NewScanner(p, 0, s.end())
 	defer scan.Release()
 	h, err := readHead(scan)
 	// A closed file cut short between two transactions would look whole.
@@ -83,11 +92,11 @@ func (s *segment) pinWithHead() (*pinned, *head, error) {
 		}
 	}
 	if err != nil {
-		file.Close()
+		p.Close()
 		return nil, nil, s.fault(scan.Offset(), err)
 	}
 	s.head.Store(h)
-	return file, h, nil
+	return p, h, nil
 }
 
 func (s *segment) previousGTIDs() (gtid.Set, error) {

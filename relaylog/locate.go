@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/mysql-relay/relay/internal/binlog"
@@ -40,13 +41,22 @@ func (l *Log) OpenAt(c Coordinate) (*Reader, error) {
 		choices []string
 		refusal error
 	)
-	for _, s := range v.named(generation, name) {
+	for _, s := range slices.Backward(v.named(generation, name)) {
+		if found != nil && c.Fingerprint != "" {
+			break // an older file may be in the archive, and need not be asked for
+		}
 		for offset := c.Offset; offset == c.Offset || c.Wraps && offset <= s.end(); offset += 1 << 32 {
 			r, err := s.openAt(c, offset)
 			if err == nil && found == nil {
 				found = r
 			} else if err == nil {
 				r.Close()
+			}
+			if _, passing := errors.AsType[*SourceError](err); passing && !isDamage(err) {
+				if found != nil {
+					found.Close()
+				}
+				return nil, err
 			}
 			// The last file of an old generation may have gone on without the relay.
 			unfinished := errors.Is(err, ErrPastEnd) && s.next.Load().generation != s.generation
@@ -67,15 +77,22 @@ func (l *Log) OpenAt(c Coordinate) (*Reader, error) {
 		if found != nil {
 			found.Close()
 		}
+		slices.Sort(choices)
 		return nil, &AmbiguousError{choices}
 	}
 	if found != nil {
 		return found, nil
 	}
-	return nil, cmp.Or(refusal, v.notStored(generation, name))
+	if refusal = cmp.Or(refusal, v.notStored(generation, name)); errors.Is(refusal, ErrUnknownFile) && len(v.named(generation, name)) == 0 {
+		refusal = l.unlessUnlisted(refusal)
+	}
+	return nil, refusal
 }
 
 func (s *segment) openAt(c Coordinate, offset binlog.Offset) (*Reader, error) {
+	if s.remote.Load() && offset > s.end() && c.Fingerprint == "" {
+		return nil, ErrPastEnd // without asking the store
+	}
 	r, err := openReader(s)
 	if err != nil {
 		return nil, err

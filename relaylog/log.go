@@ -84,6 +84,9 @@ func Open(dir string, options Options) (*Log, error) {
 		err = l.load()
 	}
 	if err == nil {
+		err = l.clearRestore()
+	}
+	if err == nil {
 		l.writer = &Writer{log: l}
 		err = l.writer.recover()
 	}
@@ -124,7 +127,7 @@ func newLog(dir string, options Options) *Log {
 		syncDue: make(chan struct{}, 1), purgeDue: make(chan struct{}, 1),
 	}
 	if options.Archive != nil {
-		l.archive = &archive{ArchiveOptions: *options.Archive, log: l, due: make(chan struct{}, 1)}
+		l.archive = newArchive(l, *options.Archive)
 	}
 	return l
 }
@@ -216,9 +219,9 @@ func (l *Log) End() (binlog.Position, gtid.Set) {
 // that cannot be read count as purged.
 func (l *Log) Purged() gtid.Set {
 	v := l.view()
-	for i, s := range v.lineage() {
-		if i > 0 && s.remote.Load() {
-			continue // each would wait for the store in turn
+	for _, s := range v.lineage() {
+		if s.remote.Load() && s.previous == nil && s.head.Load() == nil {
+			continue // this is asked at every login, and must not wait for the store
 		}
 		if before, err := v.before(s); err == nil {
 			return before.Union(v.manifest.Unlogged)

@@ -16,20 +16,32 @@ type Reader struct {
 	segment *segment
 	file    *pinned
 	head    *head
+	ahead   *pinned // the next file, on its way from the archive
 }
 
 func openReader(s *segment) (*Reader, error) {
-	file, h, err := s.pinWithHead()
+	file, err := s.pin()
 	if err != nil {
 		return nil, err
 	}
-	return &Reader{binlog.NewScanner(file, binlog.FirstOffset, s.end()), s, file, h}, nil
+	return file.read()
+}
+
+// read hands the file over to a Reader.
+func (p *pinned) read() (*Reader, error) {
+	_, h, err := p.withHead()
+	if err != nil {
+		return nil, err
+	}
+	return &Reader{Scanner: binlog.NewScanner(p, binlog.FirstOffset, p.segment.end()), segment: p.segment, file: p, head: h}, nil
 }
 
 // Close lets go of the file.
 func (r *Reader) Close() {
 	r.Release()
-	r.file.Close()
+	if r.file.Close(); r.ahead != nil {
+		r.ahead.Close()
+	}
 }
 
 // Evicted reports whether max_size has removed the file. It stays readable, so
@@ -96,7 +108,7 @@ func (r *Reader) NextFile() error {
 	if r.Offset() > r.segment.end() {
 		return r.Fault(&SourceError{errors.New("the log was cut back after a failed sync, and went on in another file")})
 	}
-	next, err := openReader(r.segment.next.Load())
+	next, err := r.openNext()
 	if errors.Is(err, ErrUnknownFile) {
 		return r.segment.next.Load().fault(0, &SourceError{ErrEvicted})
 	}
@@ -105,7 +117,25 @@ func (r *Reader) NextFile() error {
 	}
 	r.Close()
 	*r = *next
+	r.readAhead()
 	return nil
+}
+
+func (r *Reader) openNext() (*Reader, error) {
+	ahead := r.ahead
+	if r.ahead = nil; ahead != nil {
+		return ahead.read()
+	}
+	return openReader(r.segment.next.Load())
+}
+
+// readAhead asks the archive for the next file while this one is read.
+func (r *Reader) readAhead() {
+	if next := r.segment.next.Load(); next != nil && next.remote.Load() {
+		if r.ahead, _ = next.pin(); r.ahead != nil { // NextFile reports a failure
+			r.ahead.object.Start()
+		}
+	}
 }
 
 // Fork returns another Reader at the same place.

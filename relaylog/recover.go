@@ -103,6 +103,12 @@ func (w *Writer) Rewind() error {
 		}
 		w.relist = false
 	}
+	if w.restoring {
+		if err := w.log.clearRestore(); err != nil {
+			return err
+		}
+		w.restoring = false
+	}
 	if w.open == nil {
 		return nil
 	}

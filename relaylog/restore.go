@@ -1,15 +1,13 @@
 package relaylog
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
+	"io/fs"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/google/uuid"
 	"go.uber.org/zap"
@@ -19,84 +17,46 @@ import (
 	"github.com/mysql-relay/relay/relaylog/objects"
 )
 
-const catalogPrefix = "relays/"
+const (
+	// restoringName holds the path of the file that a restore is downloading.
+	restoringName = "restoring"
+	// restorePatience is how long a first start waits for a silent store.
+	restorePatience = 5 * time.Second
+)
 
-// catalog is what one relay tells the archive about its log. Each relay writes
-// only its own.
-type catalog struct {
-	manifest
-	Companion json.RawMessage `json:"companion,omitempty"`
+// Origin is a server that the relay could follow.
+type Origin struct {
+	Source   uuid.UUID // the mysqld whose log it offers
+	Executed gtid.Set
 }
 
-func (a *archive) uploadCatalog(ctx context.Context, m *manifest) error {
-	c := catalog{manifest: *m}
-	if data, err := vfs.ReadFile(a.log.fs, a.log.path(a.Companion)); err == nil && json.Valid(data) {
-		c.Companion = data
+// CanRestore reports whether the log is empty and has an archive.
+func (w *Writer) CanRestore() bool { return w.log.archive != nil && w.log.view().newest() == nil }
+
+// Restore fills an empty log from the archive, if that holds the log of one of
+// the origins. It downloads only the newest file, which a source must then prove
+// to be its own as after any restart. After an error, Rewind readies the log
+// for any source.
+func (w *Writer) Restore(ctx context.Context, origins []Origin) (restored bool, _ error) {
+	a := w.log.archive
+	found, err := a.findRestorable(ctx, origins)
+	if found != nil {
+		err = w.restore(ctx, found)
+		w.restoring = true
 	}
-	data, err := json.Marshal(c)
-	if err != nil || bytes.Equal(data, a.catalog) {
-		return err
+	if ctx.Err() == nil {
+		a.report(err)
 	}
-	if err := a.putBytes(ctx, catalogPrefix+m.UUID.String()+".json", data); err != nil {
-		return err
-	}
-	a.catalog = data
-	return nil
+	return w.open != nil, err
 }
 
-func (a *archive) readCatalogs(ctx context.Context, listed map[string]objects.Info) ([]catalog, error) {
-	var catalogs []catalog
-	for _, key := range slices.Sorted(maps.Keys(listed)) {
-		if !strings.HasPrefix(key, catalogPrefix) || !strings.HasSuffix(key, ".json") {
-			continue
-		}
-		data, err := a.getBytes(ctx, key)
-		if err != nil {
-			return nil, err
-		}
-		var c catalog
-		if err := c.check(json.Unmarshal(data, &c)); err != nil {
-			return nil, fmt.Errorf("%v/%s cannot be used: %w", a.Store, key, err)
-		}
-		catalogs = append(catalogs, c)
+func (a *archive) findRestorable(ctx context.Context, origins []Origin) (*archivedLog, error) {
+	// A listing may take long, so one small request decides whether to wait for it.
+	probing, cancel := context.WithTimeout(ctx, restorePatience)
+	defer cancel()
+	if _, err := a.Store.Checksum(probing, a.log.view().manifest.catalogKey()); err != nil && !errors.Is(err, objects.ErrNotFound) {
+		return nil, err
 	}
-	return catalogs, nil
-}
-
-func (m *manifest) hasSource(source uuid.UUID) bool {
-	return slices.ContainsFunc(m.Generations, func(g Generation) bool { return g.Source == source })
-}
-
-// checkOwner refuses a prefix in which no relay has followed any of this log's primaries.
-func (a *archive) checkOwner(ctx context.Context) error {
-	catalogs, err := a.readCatalogs(ctx, a.listed)
-	if err != nil || len(catalogs) == 0 {
-		return err
-	}
-	own := a.log.view().manifest
-	for _, c := range catalogs {
-		if c.UUID == own.UUID || slices.ContainsFunc(c.Generations, func(g Generation) bool { return own.hasSource(g.Source) }) {
-			return nil
-		}
-	}
-	return fmt.Errorf("%v holds another primary's log, so nothing is archived: give this relay an archive.url of its own", a.Store)
-}
-
-// ArchivedLog is a log that an empty data folder can take up from the archive.
-type ArchivedLog struct {
-	catalog
-	history []*segment
-	last    *segment
-}
-
-// FindArchived returns the log that reaches furthest in the archive. It is nil
-// if there is none, or if the data folder already has a log.
-func (l *Log) FindArchived(ctx context.Context) (found *ArchivedLog, err error) {
-	a := l.archive
-	if a == nil || l.view().newest() != nil {
-		return nil, nil
-	}
-	defer func() { a.report(err) }()
 	listed, err := a.Store.List(ctx)
 	if err != nil {
 		return nil, err
@@ -105,56 +65,43 @@ func (l *Log) FindArchived(ctx context.Context) (found *ArchivedLog, err error) 
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range catalogs {
-		last := a.lastListed(&c.manifest, listed)
-		if last == nil {
-			continue
-		}
-		// Generations that have no file there yet will be proved again.
-		c.Generations = c.Generations[:last.generation]
-		if found == nil || last.modified.After(found.last.modified) || last.modified.Equal(found.last.modified) && last.generation > found.last.generation {
-			found = &ArchivedLog{c, a.historyBefore(&c.manifest, last, listed), last}
+	logs := a.archivedLogs(catalogs, listed)
+	for _, log := range logs {
+		if wanted, err := a.isWanted(log, origins); err != nil {
+			return nil, err
+		} else if wanted {
+			return &log, nil
 		}
 	}
-	if found != nil {
-		_, err = found.last.loadHead()
+	if len(logs) > 0 && len(origins) == 0 {
+		return nil, fmt.Errorf("%v holds the log of %q, and no server answers to say that it is this relay's: to restore it all the same, add such an address to upstream.addresses", a.Store, logs[0].Upstreams)
 	}
-	return found, err
+	return nil, nil
 }
 
-// lastListed returns the newest file of m's log that the archive holds.
-func (a *archive) lastListed(m *manifest, listed map[string]objects.Info) *segment {
-	for _, g := range slices.Backward(m.Generations) {
-		ended := int(g.Number) < len(m.Generations)
-		last := ""
-		for key := range listed {
-			name := key[strings.LastIndexByte(key, '/')+1:]
-			if key == m.key(g.Number, name) && checkName(name) == nil && inOrder(g.FirstFile, name) && (!ended || inOrder(name, g.LastFile)) && (last == "" || inOrder(last, name)) {
-				last = name
-			}
+// isWanted keeps a prefix that was named by mistake from being served to replicas.
+func (a *archive) isWanted(log archivedLog, origins []Origin) (bool, error) {
+	for _, origin := range origins {
+		if origin.Source == log.generation(log.last.generation).Source {
+			return true, nil
 		}
-		if last != "" {
-			return a.newRemote(m, g.Number, last, listed[m.key(g.Number, last)])
+		if continued, err := log.continuedBy(origin.Executed); continued || err != nil {
+			return continued, err
 		}
 	}
-	return nil
+	return len(origins) == 0 && slices.ContainsFunc(log.Upstreams, func(address string) bool { return slices.Contains(a.Upstreams, address) }), nil
 }
 
-// RelatedTo reports whether a server, by its uuid or its GTIDs, has to do with this log.
-func (f *ArchivedLog) RelatedTo(source uuid.UUID, executed gtid.Set) bool {
-	return f.hasSource(source) || slices.ContainsFunc(f.Generations, func(g Generation) bool { return !executed.From(g.Source).IsEmpty() })
-}
-
-// Restore makes an archived log the data folder's. It downloads only the newest
-// file, which the source must then prove to be its own as after any restart.
-func (w *Writer) Restore(ctx context.Context, found *ArchivedLog) error {
+func (w *Writer) restore(ctx context.Context, found *archivedLog) error {
 	l, a := w.log, w.log.archive
 	s := &segment{log: l, generation: found.last.generation, name: found.last.name}
+	if err := vfs.Replace(l.fs, l.path(restoringName), []byte(s.path())); err != nil {
+		return err
+	}
 	if err := a.download(ctx, found.last.key(), s); err != nil {
 		return fmt.Errorf("restoring %s: %w", s.path(), err)
 	}
 	s.size.Store(found.last.size.Load())
-	_ = l.fs.Remove(s.seekPath()) // an attempt that failed may have left one
 	tail, err := s.findTail(s.end())
 	if err != nil {
 		return err
@@ -165,13 +112,21 @@ func (w *Writer) Restore(ctx context.Context, found *ArchivedLog) error {
 		}
 	}
 	segments := chain(found.history, []*segment{s})
+	if _, err := segments[0].previousGTIDs(); errors.Is(err, ErrArchiveAway) {
+		return err // gtid_purged needs it
+	}
 	if err := a.saveList(segments, nil); err != nil {
 		return err
 	}
 
 	l.listing.Lock()
 	defer l.listing.Unlock()
-	m, err := l.editManifest(func(m *manifest) { m.Generations, m.Unlogged = found.Generations, found.Unlogged })
+	m, err := l.editManifest(func(m *manifest) {
+		// Generations that have no file in the archive yet will be proved again.
+		m.Generations, m.Unlogged = found.Generations[:s.generation], found.Unlogged
+		last := &m.Generations[s.generation-1]
+		last.LastFile, last.LastSize, last.Ended = "", 0, time.Time{}
+	})
 	if err != nil {
 		return err
 	}
@@ -190,9 +145,31 @@ func (w *Writer) Restore(ctx context.Context, found *ArchivedLog) error {
 		v.setTail(s, tail.indexer)
 	})
 	w.open, open.synced = open, s.end()
+	a.known.Store(true)
 	l.logger.Info("restored the log from the archive", zap.Int("files", len(segments)), zap.String("newest", s.path()))
 	w.failed = w.resume(tail.indexer)
 	return w.failed
+}
+
+// clearRestore clears up after a restore. The file of one that did not finish
+// would stand in the way of the source's file of that name.
+func (l *Log) clearRestore() error {
+	path, err := vfs.ReadFile(l.fs, l.path(restoringName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if generation, name := cutGeneration(string(path), "/"); l.view().newest() == nil && generation > 0 && checkName(name) == nil {
+		if err := (&segment{log: l, generation: generation, name: name}).removeFiles(); err != nil {
+			return err
+		}
+		if err := l.fs.Remove(l.path(archivedName)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return errors.Join(l.fs.Remove(l.path(restoringName)), l.fs.SyncDir(l.dir))
 }
 
 func (a *archive) download(ctx context.Context, key string, s *segment) error {
@@ -203,15 +180,10 @@ func (a *archive) download(ctx context.Context, key string, s *segment) error {
 	if err := a.log.fs.MakeDir(a.log.path(s.generation.String())); err != nil {
 		return err
 	}
-	body, err := a.Store.Get(ctx, key, 0)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
 	return vfs.ReplaceWith(a.log.fs, a.log.path(s.path()), func(w io.Writer) error {
-		got, err := objects.DigestOf(io.TeeReader(body, w))
-		if err == nil && got.SHA256 != want {
-			err = fmt.Errorf("%v/%s does not match its checksum: upload it again from a relay that has it, or remove it", a.Store, key)
+		got, err := a.fetch(ctx, key, w)
+		if err == nil && want != "" && got.SHA256 != want {
+			err = fmt.Errorf("%v/%s: %w", a.Store, key, objects.ErrCorrupt)
 		}
 		return err
 	})

@@ -111,6 +111,14 @@ func (l *Log) purge(force bool, unwanted func(File) bool) (inUse string, err err
 }
 
 func (s *segment) remove() error {
+	err := s.removeFiles()
+	if err == nil && s.next.Load().generation != s.generation {
+		_ = s.log.fs.Remove(s.log.path(s.generation.String())) // stays if someone keeps other files there
+	}
+	return err
+}
+
+func (s *segment) removeFiles() error {
 	fsys, folder := s.log.fs, s.log.path(s.generation.String())
 	_ = fsys.Remove(s.seekPath()) // it may be missing
 	if err := fsys.Remove(s.log.path(s.path())); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -118,9 +126,6 @@ func (s *segment) remove() error {
 	}
 	if err := fsys.SyncDir(folder); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
-	}
-	if s.next.Load().generation != s.generation {
-		_ = fsys.Remove(folder) // stays if someone keeps other files there
 	}
 	return nil
 }

@@ -13,7 +13,13 @@ import (
 // OpenOldest returns a Reader at the start of the oldest file from which the
 // log runs unbroken to its end.
 func (l *Log) OpenOldest() (*Reader, error) {
-	return l.openChosen(func(v *view) (*segment, error) { return v.lineage()[0], nil })
+	return l.openChosen(func(v *view) (*segment, error) {
+		first := v.lineage()[0]
+		if first == v.segments[0] {
+			return first, l.unlessUnlisted(nil)
+		}
+		return first, nil
+	})
 }
 
 // OpenByGTID returns a Reader at the start of the newest file before which
@@ -32,7 +38,7 @@ func (l *Log) OpenByGTID(have gtid.Set) (*Reader, error) {
 			s, err = v.lastCovered(all[:len(all)-len(onDisk)], have)
 		}
 		if s == nil && err == nil {
-			err = &PurgedError{l.Purged().Subtract(have)}
+			err = l.unlessUnlisted(&PurgedError{l.Purged().Subtract(have)})
 		}
 		return s, err
 	})
@@ -48,7 +54,7 @@ func (v *view) lastCovered(files []*segment, have gtid.Set) (found *segment, fau
 		// only the readers that need it.
 		for _, s := range files[i:] {
 			before, err := v.before(s)
-			if _, damaged := errors.AsType[*DamageError](err); !damaged {
+			if !isDamage(err) {
 				fault = err
 				return !have.Contains(before)
 			}
@@ -67,6 +73,9 @@ func (l *Log) OpenByTime(t time.Time) (*Reader, error) {
 	offset := binlog.FirstOffset
 	r, err := l.openChosen(func(v *view) (*segment, error) {
 		for _, s := range v.lineage() {
+			if newest := s.newestEvent.Load(); newest != 0 && int64(newest) < t.Unix() {
+				continue
+			}
 			checkpoints, err := s.checkpoints()
 			if err != nil {
 				return nil, err

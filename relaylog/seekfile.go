@@ -1,7 +1,6 @@
 package relaylog
 
 import (
-	"context"
 	"encoding/binary"
 	"hash/crc32"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/vfs"
+	"github.com/mysql-relay/relay/relaylog/objects"
 )
 
 // A seek file is a run of records, each a length (4), a CRC32 (4) and a body.
@@ -106,7 +106,7 @@ func decodeSeekIndex(data []byte) seekIndex {
 func (s *segment) readSeekIndex(h *head) seekIndex {
 	var data []byte
 	if s.remote.Load() {
-		data, _ = s.log.archive.getBytes(context.Background(), seekKey(s.key()))
+		data, _ = objects.GetBytes(s.log.archive.reading, s.log.archive.Store, seekKey(s.key()))
 	} else {
 		data, _ = vfs.ReadFile(s.log.fs, s.seekPath())
 	}

@@ -3,6 +3,7 @@ package relaylog
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,8 @@ type segment struct {
 	// Set from the start for a file that is known only from the archive.
 	knownKey string
 	previous *gtid.Set // its Previous_gtids, if known without reading it
+	// newestEvent is the highest timestamp in an archived file, or 0 if not known.
+	newestEvent atomic.Uint32
 
 	mu        sync.Mutex // guards the three below
 	readers   int
@@ -62,17 +65,20 @@ func (s *segment) pin() (*pinned, error) {
 		return nil, ErrUnknownFile
 	}
 	p := &pinned{segment: s}
-	if s.remote.Load() {
-		p.object = objects.NewReader(s.log.archive.Store, s.key(), s.size.Load())
+	remote := s.remote.Load()
+	if !remote && s.fileUsers == 0 {
+		file, err := s.log.fs.Open(s.log.path(s.path()))
+		// The relay beside which a log is read may have left the file to the archive since.
+		remote = errors.Is(err, fs.ErrNotExist) && s.log.archive != nil && (s.archived.Load() || s.log.readOnly && s.closed())
+		if err != nil && !remote {
+			return nil, s.fault(0, &SourceError{err})
+		}
+		s.file = file
+	}
+	if remote {
+		p.object = objects.NewReader(s.log.archive.reading, s.log.archive.Store, s.key(), s.size.Load())
 		p.bytes = p.object
 	} else {
-		if s.fileUsers == 0 {
-			file, err := s.log.fs.Open(s.log.path(s.path()))
-			if err != nil {
-				return nil, s.fault(0, &SourceError{err})
-			}
-			s.file = file
-		}
 		s.fileUsers++
 		p.bytes = s.file
 	}
@@ -116,6 +122,7 @@ func (p *pinned) ReadAt(b []byte, offset int64) (int, error) {
 	case err == nil:
 		return n, nil
 	case p.object != nil:
+		return n, p.segment.log.archive.readFault(err)
 	case errors.Is(err, io.EOF) && offset+int64(len(b)) <= p.segment.size.Load():
 		return n, io.EOF
 	case errors.Is(err, io.EOF):
@@ -126,7 +133,7 @@ func (p *pinned) ReadAt(b []byte, offset int64) (int, error) {
 
 func (p *pinned) Close() {
 	if p.object != nil {
-		_ = p.object.Close() // only read
+		p.object.Close()
 	}
 	s := p.segment
 	s.mu.Lock()

@@ -18,14 +18,15 @@ const (
 // Writer appends to the log. One goroutine owns it; only Sync may be called
 // from others. After any error, call Rewind and go on from Tail.
 type Writer struct {
-	log     *Log
-	indexer *indexer      // of the open file
-	buffer  []byte        // its bytes from written on
-	written binlog.Offset // what the kernel has
-	backlog int           // bytes written since a sync was last asked for
-	next    *nextFile     // announced, not yet created
-	failed  error
-	relist  bool // relay.index may list a file that was given up
+	log       *Log
+	indexer   *indexer      // of the open file
+	buffer    []byte        // its bytes from written on
+	written   binlog.Offset // what the kernel has
+	backlog   int           // bytes written since a sync was last asked for
+	next      *nextFile     // announced, not yet created
+	failed    error
+	relist    bool // relay.index may list a file that was given up
+	restoring bool // a restore has yet to be cleared up after
 
 	syncing    sync.Mutex // held to sync, and to change open or its fields
 	open       *active    // nil while nothing is stored

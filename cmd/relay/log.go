@@ -19,6 +19,6 @@ func logOptions(cfg *conf.Config) (relaylog.Options, error) {
 	}
 	bucket, prefix := cfg.Archive.Location()
 	store, err := objects.NewS3(bucket, prefix, cfg.Archive.Endpoint)
-	options.Archive = &relaylog.ArchiveOptions{Store: store, Retention: time.Duration(cfg.Archive.Retention), Companion: upstream.VariablesFile}
+	options.Archive = &relaylog.ArchiveOptions{Store: store, Retention: time.Duration(cfg.Archive.Retention), Companion: upstream.VariablesFile, Upstreams: cfg.Upstream.Addresses}
 	return options, err
 }

@@ -61,7 +61,10 @@ func NewS3(bucket, prefix, endpoint string) (*S3, error) {
 	return &S3{client, bucket, prefix}, err
 }
 
-func (s *S3) String() string { return "s3://" + s.bucket + "/" + strings.TrimSuffix(s.prefix, "/") }
+func (s *S3) String() string { return strings.TrimSuffix("s3://"+s.bucket+"/"+s.prefix, "/") }
+
+// Endpoint implements Store.
+func (s *S3) Endpoint() string { return s.client.EndpointURL().Host }
 
 func (s *S3) fault(doing, key string, err error) error {
 	if err == nil {

@@ -2,10 +2,8 @@
 package objects
 
 import (
+	"bytes"
 	"context"
-	"crypto/md5" //nolint:gosec // S3's check of a transfer, beside SHA-256
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"io"
 	"time"
@@ -20,12 +18,13 @@ type Store interface {
 	List(ctx context.Context) (map[string]Info, error)
 	// Put stores an object, which the store checks against the digest.
 	Put(ctx context.Context, key string, data *io.SectionReader, digest Digest) error
-	// Checksum returns the SHA256 that an object was put with.
+	// Checksum returns the SHA256 that an object was put with, or "" if it has none.
 	Checksum(ctx context.Context, key string) (string, error)
 	// Get streams an object from offset to its end.
 	Get(ctx context.Context, key string, offset int64) (io.ReadCloser, error)
 	Remove(ctx context.Context, key string) error
-	// String names the store in messages.
+	// Endpoint and String name the store; String alone does in messages.
+	Endpoint() string
 	String() string
 }
 
@@ -35,15 +34,21 @@ type Info struct {
 	Modified time.Time
 }
 
-// Digest holds the checksums of an object's bytes.
-type Digest struct {
-	MD5    []byte
-	SHA256 string // in hexadecimal
+// PutBytes stores a small object.
+func PutBytes(ctx context.Context, store Store, key string, data []byte) error {
+	digest, err := DigestOf(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	return store.Put(ctx, key, io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), digest)
 }
 
-// DigestOf reads r to its end.
-func DigestOf(r io.Reader) (Digest, error) {
-	weak, strong := md5.New(), sha256.New() //nolint:gosec // as above
-	_, err := io.CopyBuffer(io.MultiWriter(weak, strong), r, make([]byte, 256<<10))
-	return Digest{weak.Sum(nil), hex.EncodeToString(strong.Sum(nil))}, err
+// GetBytes returns a small object.
+func GetBytes(ctx context.Context, store Store, key string) ([]byte, error) {
+	body, err := store.Get(ctx, key, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(io.LimitReader(body, 256<<20)) // the index of a 100 GB file is smaller
 }
