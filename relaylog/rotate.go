@@ -37,7 +37,7 @@ func (w *Writer) BeginFile(name string) error {
 }
 
 // BeginGeneration is BeginFile for the first file of another log. Of g it takes
-// Source, Continues, Inherited and Repeats. Nothing changes on disk until the
+// Source, Continues, Inherited, Repeats and, if set, Series. Nothing changes on disk until the
 // file's opening events are there.
 func (w *Writer) BeginGeneration(g Generation, name string) error { return w.announce(name, &g) }
 
@@ -173,8 +173,11 @@ func (w *Writer) manifestFor(h *head) (*manifest, error) {
 			// Only what was never logged stays: the archive may yet bring the rest.
 			m.Unlogged, g.Inherited = gtid.Set{}, g.Inherited.Subtract(h.previous)
 		}
+		if checkName(g.Series) != nil {
+			g.Series = g.Source.String()
+		}
 		// A server that returns, or was reset, uses its file names again.
-		if g.Series = g.Source.String(); slices.ContainsFunc(m.Generations, func(old Generation) bool { return old.Series == g.Series }) {
+		if slices.ContainsFunc(m.Generations, func(old Generation) bool { return old.Series == g.Series }) {
 			g.Series += "-" + string(h.fingerprint)
 		}
 		g.Number, g.FirstFile = GenerationNumber(len(m.Generations)+1), w.next.name

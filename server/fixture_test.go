@@ -48,6 +48,7 @@ type fixture struct {
 }
 
 func (f *fixture) Variables() map[string]string { return *f.variables.Load() }
+func (f *fixture) Chain() string                { return "" }
 func (f *fixture) Following() bool              { return true }
 
 func (f *fixture) Of(string) (*filter.Filter, error) { return nil, nil }

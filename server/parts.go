@@ -19,6 +19,8 @@ type Upstream interface {
 	Variables() map[string]string
 	// Following reports whether events are being received.
 	Following() bool
+	// Chain names the relays on the way from the primary, this one last.
+	Chain() string
 	Report() status.Upstream
 	// ClockAhead is how far the primary's clock is ahead of the relay's.
 	ClockAhead() time.Duration

@@ -45,11 +45,12 @@ var ownVariables = map[string]func(*Server) string{
 		_, executed := s.log.End()
 		return executed.Lines()
 	},
-	// For relays downstream: whose log this is, and whether it is being fed.
+	// For relays downstream: whose log this is, which relays it comes through, and whether it is being fed.
 	"relay_source_uuid": func(s *Server) string {
 		copied := s.upstream.Variables()
 		return cmp.Or(copied["relay_source_uuid"], copied["server_uuid"])
 	},
+	"relay_chain":     func(s *Server) string { return s.upstream.Chain() },
 	"relay_following": func(s *Server) string { return onOff(s.upstream.Following()) },
 }
 

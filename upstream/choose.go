@@ -23,7 +23,7 @@ func (f *Follower) choose(ctx context.Context, servers []*server, unreachable er
 	faults := []error{unreachable}
 	tail, stored := f.log.Writer().Tail()
 	if stored {
-		for _, s := range candidates {
+		for _, s := range laggardsLast(ctx, candidates, tail.End) {
 			err := f.resume(ctx, s, tail)
 			if err = fmt.Errorf("%s: %w", s.address, err); errors.Is(err, errOtherLog) {
 				faults = append(faults, err)
@@ -56,6 +56,20 @@ func (f *Follower) choose(ctx context.Context, servers []*server, unreachable er
 	return fmt.Errorf("%s: %w", s.address, err)
 }
 
+// laggardsLast moves back the relays whose logs seem to end before end, since
+// each would keep the dump waiting until it has caught up.
+func laggardsLast(ctx context.Context, servers []*server, end binlog.Position) []*server {
+	var ready, behind []*server
+	for _, s := range servers {
+		if len(servers) > 1 && s.isRelay() && s.endsBefore(ctx, end) {
+			behind = append(behind, s)
+		} else {
+			ready = append(ready, s)
+		}
+	}
+	return append(ready, behind...)
+}
+
 // moved reports whether anything has been stored since tail.
 func (f *Follower) moved(tail relaylog.Tail) bool {
 	now, _ := f.log.Writer().Tail()
@@ -85,11 +99,21 @@ func (f *Follower) begin(ctx context.Context, s *server) error {
 }
 
 func (f *Follower) startGeneration(ctx context.Context, s *server, req request, g relaylog.Generation) error {
-	return f.startFile(ctx, s, req, func(name string) error { return f.log.Writer().BeginGeneration(g, name) })
+	return f.startFile(ctx, s, req, func(st *stream) error {
+		// A relay's variables and GTID sets describe its whole log, not this file's primary.
+		if theirs := st.generation; theirs != nil {
+			g.Source, g.Series = theirs.Source, theirs.Series
+			g.Repeats = g.Repeats.Subtract(theirs.Inherited.Subtract(theirs.Repeats))
+			if !g.Continues {
+				g.Inherited = theirs.Inherited
+			}
+		}
+		return f.log.Writer().BeginGeneration(g, st.start.File)
+	})
 }
 
 // startFile follows s from the start of a file, which begin announces to the log.
-func (f *Follower) startFile(ctx context.Context, s *server, req request, begin func(name string) error) error {
+func (f *Follower) startFile(ctx context.Context, s *server, req request, begin func(*stream) error) error {
 	st, err := s.dump(ctx, f.asReplica(s, req))
 	if err != nil {
 		return err
@@ -102,7 +126,7 @@ func (f *Follower) startFile(ctx context.Context, s *server, req request, begin 
 	if req.fingerprint != "" && fingerprint != req.fingerprint {
 		return fmt.Errorf("%s has just been replaced on the source", st.start.File)
 	}
-	if err := begin(st.start.File); err != nil {
+	if err := begin(st); err != nil {
 		return err
 	}
 	if err := f.log.Writer().Append(st.format.Description()); err != nil {

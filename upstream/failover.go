@@ -90,7 +90,8 @@ func (f *Follower) compareTransaction(ctx context.Context, s *server, tail relay
 		return err
 	}
 	ours, err := f.witness(id)
-	if _, purged := errors.AsType[*relaylog.PurgedError](err); err != nil && !purged {
+	// A file in an archive that is away proves as little as a purged one, and must not hold up ingest.
+	if _, purged := errors.AsType[*relaylog.PurgedError](err); err != nil && !purged && !errors.Is(err, relaylog.ErrArchiveAway) {
 		return err
 	}
 	// Before 8.0 no commit time travels with a transaction. The server that

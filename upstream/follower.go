@@ -49,6 +49,7 @@ type Follower struct {
 	meter     meter
 
 	following  atomic.Pointer[server] // nil unless events are being read
+	above      atomic.Value           // the chain of the server that is followed, a string
 	heartbeats atomic.Int64
 	asking     chan struct{} // held to ask the primary on a reader's behalf
 

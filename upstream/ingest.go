@@ -28,7 +28,7 @@ func (f *Follower) ingest(ctx context.Context, s *server, st *stream) error {
 	})
 	defer func() {
 		f.following.Store(nil)
-		f.variables.setChain(f.identity.UUID.String())
+		f.above.Store("")
 		f.update(func(status *Status) { status.Connected, status.SemiSync, status.Since = false, false, time.Now() })
 	}()
 

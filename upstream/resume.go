@@ -48,7 +48,7 @@ func (f *Follower) resumeInNextFile(ctx context.Context, s *server) error {
 	if look.close(); err != nil || !ending.LeadsTo(look.start.File, &look.format, previous) {
 		return err
 	}
-	return f.startFile(ctx, s, req, w.BeginFile)
+	return f.startFile(ctx, s, req, func(st *stream) error { return w.BeginFile(st.start.File) })
 }
 
 func (f *Follower) resumeInFile(ctx context.Context, s *server, tail relaylog.Tail) error {
@@ -68,8 +68,12 @@ func (f *Follower) resumeInFile(ctx context.Context, s *server, tail relaylog.Ta
 		return err
 	}
 	defer st.close()
-	if !s.isRelay() && s.source() != tail.Generation.Source {
-		if err := f.log.SetSource(s.source()); err != nil {
+	source := s.source()
+	if st.generation != nil {
+		source = st.generation.Source
+	}
+	if source != tail.Generation.Source {
+		if err := f.log.SetSource(source); err != nil {
 			return err
 		}
 	}

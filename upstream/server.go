@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -70,7 +71,7 @@ func (f *Follower) survey(ctx context.Context, cfg *conf.Upstream) (found []*ser
 		group.Go(func() {
 			faults[i] = ask(ctx, cfg, address, func(conn *Conn) (err error) {
 				if servers[i], err = readServer(conn, cfg, address); err != nil {
-					return err
+					return cmp.Or(f.checkEmptyLoop(conn, cfg), err)
 				}
 				return f.checkLoop(servers[i])
 			})
@@ -85,17 +86,6 @@ func (f *Follower) survey(ctx context.Context, cfg *conf.Upstream) (found []*ser
 		}
 	}
 	return found, errors.Join(faults...)
-}
-
-func (f *Follower) checkLoop(s *server) error {
-	own := f.identity.UUID.String()
-	if s.variables["server_uuid"] == own || strings.Contains(s.variables[varChain], own) {
-		return errors.New("replication loop: that server is this relay, follows it, or was started on a copy of its data_dir; point upstream.addresses towards the primary")
-	}
-	if s.variables["server_id"] == fmt.Sprint(f.identity.ServerID) {
-		return fmt.Errorf("that server has server_id %d, as this relay does: give the relay another server_id", f.identity.ServerID)
-	}
-	return nil
 }
 
 func (s *server) isRelay() bool { return s.variables[varFollowing] != "" }
@@ -195,4 +185,17 @@ func (s *server) newestFile(ctx context.Context) (name string, _ error) {
 		return nil
 	})
 	return name, err
+}
+
+// endsBefore goes by names alone, and is false if there is no answer.
+func (s *server) endsBefore(ctx context.Context, pos binlog.Position) (before bool) {
+	_ = s.ask(ctx, func(conn *Conn) error {
+		row, err := conn.row(s.logStatusStatement(), 2)
+		if err == nil {
+			offset, _ := strconv.ParseInt(row[1], 10, 64)
+			before = row[0] < pos.File || row[0] == pos.File && binlog.Offset(offset) < pos.Offset
+		}
+		return err
+	})
+	return before
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -49,8 +50,10 @@ type stream struct {
 	packets  *wire.Conn
 	semiSync bool
 	start    binlog.Position // from the opening Rotate
-	format   binlog.Format   // of the latest format description
-	large    []byte          // holds an event that is larger than a read
+	// generation is what a relay says of the file at start; nil from a mysqld.
+	generation *relaylog.Generation
+	format     binlog.Format // of the latest format description
+	large      []byte        // holds an event that is larger than a read
 }
 
 // dump opens a connection of its own to the server, and reads the opening Rotate.
@@ -100,6 +103,11 @@ func (st *stream) open(req request) error {
 		return err
 	}
 	e, _, err := st.next()
+	if err == nil && e.Kind() == binlog.KindIgnorable {
+		if err = json.Unmarshal(st.format.Body(e), &st.generation); err == nil {
+			e, _, err = st.next()
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (v *variableStore) load() {
 	}
 	if err == nil && file.Variables != nil {
 		v.saved = file.Variables
-		v.show(v.saved, "")
+		v.current.Store(&file.Variables)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		v.logger.Warn("cannot read the primary's saved variables: replicas wait until it is reached", zap.String("file", v.path), zap.Error(err))
 	}
@@ -60,16 +60,8 @@ func (v *variableStore) get() map[string]string {
 	return nil
 }
 
-func (v *variableStore) show(variables map[string]string, chain string) {
-	shown := maps.Clone(variables)
-	shown[varChain] = chain
-	v.current.Store(&shown)
-}
-
-func (v *variableStore) setChain(chain string) { v.show(v.get(), chain) }
-
-func (v *variableStore) set(variables map[string]string, chain string) {
-	v.show(variables, chain)
+func (v *variableStore) set(variables map[string]string) {
+	v.current.Store(&variables)
 	if maps.Equal(variables, v.saved) {
 		return
 	}

@@ -129,10 +129,7 @@ func (w *watcher) findBetter(ctx context.Context) *server {
 
 // adopt makes s the server that the relay follows and passes for.
 func (f *Follower) adopt(s *server) {
-	chain := f.identity.UUID.String()
-	if above := s.variables[varChain]; above != "" {
-		chain = above + "," + chain
-	}
-	f.variables.set(s.variables, chain)
+	f.above.Store(s.variables[varChain])
+	f.variables.set(s.variables)
 	f.following.Store(s)
 }

@@ -85,16 +85,21 @@ func (v Version) install(t T, prefix string) {
 	if v == MySQL57 {
 		packages = []string{"mysql=" + releases[v]}
 	}
+	install(t, prefix, "no MySQL "+string(v)+" server found: install one and put mysqld on PATH or name it in "+v.variable(), packages...)
+}
+
+// install puts packages from conda-forge into prefix, or fails with advice if nothing can.
+func install(t T, prefix, advice string, packages ...string) {
+	t.Helper()
 	for _, installer := range []string{"micromamba", "mamba", "conda"} {
 		if _, err := exec.LookPath(installer); err != nil {
 			continue
 		}
-		t.Logf("installing MySQL %s into %s with %s", releases[v], prefix, installer)
+		t.Logf("installing %v into %s with %s", packages, prefix, installer)
 		Check(t, os.RemoveAll(prefix))
 		args := append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, packages...)
 		Output(t, exec.Command(installer, args...))
 		return
 	}
-	t.Fatalf("no MySQL %s server found: install one and put mysqld on PATH or name it in %s, "+
-		"or install micromamba (https://mamba.readthedocs.io) and it will be fetched for you", v, v.variable())
+	t.Fatalf("%s, or install micromamba (https://mamba.readthedocs.io) and it will be fetched for you", advice)
 }

@@ -48,6 +48,7 @@ func RelayCommand(t T, args ...string) *exec.Cmd {
 	t.Helper()
 	cmd := exec.Command(RelayBinary(t), args...)
 	cmd.Env = append(os.Environ(), "GORACE=halt_on_error=1 atexit_sleep_ms=0")
+	cmd.Env = append(cmd.Env, s3Environment...)
 	return cmd
 }
 
@@ -104,7 +105,7 @@ func NewRelay(t T, config RelayConfig) *Relay {
 		}
 		r.Kill()
 		log := r.Log()
-		for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "fatal error: ", ReplPassword} {
+		for _, sign := range []string{"WARNING: DATA RACE", "panic: ", "fatal error: ", ReplPassword, s3Secret} {
 			if at := strings.Index(log, sign); at >= 0 {
 				t.Errorf("the relay logged %q:\n%.6000s", sign, log[at:])
 			}

@@ -48,6 +48,10 @@ func (s *Sender) open(ctx context.Context, req *Request) (*relaylog.Reader, erro
 		case <-ask.C:
 			if !req.blocks() && time.Since(began) > nonBlockingPatience {
 				end, _ := s.Log.End()
+				if req.Mirror != "" {
+					// Another relay would take error 1236 for "no such coordinate", and pass that on.
+					return nil, relaylog.ErrNotYet
+				}
 				return nil, fatal("The relay is behind this coordinate: its log ends at %v; try again when it has caught up", end)
 			}
 			denied = s.sourceLacks(ctx, req)

@@ -62,6 +62,9 @@ func (s *Sender) admit(req *Request) {
 // filtered transaction, the rest of it.
 func (st *stream) begin(ctx context.Context) error {
 	f, err := st.userFilter(&st.req)
+	if err == nil && st.req.Mirror != "" {
+		err = st.introduce()
+	}
 	if err != nil {
 		return err
 	}
