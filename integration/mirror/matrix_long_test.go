@@ -21,7 +21,8 @@ func TestWorkloadMatrix(t *testing.T) {
 				setups = append(setups, setup{primary: pair[0], replica: pair[1], format: format, noGTIDs: bits&1 != 0, noChecksums: bits&2 != 0})
 			}
 		}
-		if pair[0] == harness.MySQL57 || pair[0] == harness.MySQL80 { // 8.3 dropped v1 row events
+		// With v1 row events, 8.0.33 cannot read back its own log of the workload; 8.3 dropped them.
+		if pair[0] == harness.MySQL57 {
 			setups = append(setups, setup{primary: pair[0], replica: pair[1], format: "ROW", v1Rows: true})
 		}
 	}

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -68,7 +69,12 @@ func (s setup) run(t *testing.T) {
 		replicas = append(replicas, replica)
 	}
 
-	c.primary.ForceScript(t, strings.ReplaceAll(harness.WorkloadSQL, "binlog_format = ROW", "binlog_format = "+s.format))
+	workload := strings.ReplaceAll(harness.WorkloadSQL, "binlog_format = ROW", "binlog_format = "+s.format)
+	if s.primary == harness.MySQL57 {
+		// 5.7 cannot insert the rows that this branch changes, and 8.0 stops at an XA branch that changes none.
+		workload = regexp.MustCompile(`XA START 'a6'.*`).ReplaceAllString(workload, "")
+	}
+	c.primary.ForceScript(t, workload)
 	if got := c.primary.Value(t, "SELECT COUNT(*) FROM shop.settings WHERE k = 'done'"); got != "1" {
 		t.Fatal("the workload did not reach its end")
 	}

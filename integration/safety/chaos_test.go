@@ -27,7 +27,8 @@ var faults = map[string]func(*chaos){
 	"stall upstream":      func(c *chaos) { c.stall(c.primary.link) },
 	"stall downstream":    func(c *chaos) { c.stall(c.downstream) },
 	"rotate":              func(c *chaos) { c.primary.Rotate(c.t) },
-	"purge":               (*chaos).purge,
+	"purge primary":       (*chaos).purgePrimary,
+	"purge relay":         (*chaos).purgeRelay,
 	"switchover":          (*chaos).switchOver,
 	"failover after kill": (*chaos).failOver,
 }
@@ -83,7 +84,7 @@ func runChaos(t *testing.T, count int) {
 		name := history[len(history)-1]
 		// One fault in three strikes while the last is still being recovered from.
 		if c.random.IntN(3) > 0 {
-			c.writers.WaitMore(t, 1+c.random.IntN(10))
+			c.writers.WaitMore(t, 1+c.random.IntN(40))
 		}
 		faults[name](c)
 		injected[name]++
@@ -99,8 +100,8 @@ func runChaos(t *testing.T, count int) {
 	}
 	requireEachOnce(t, c.relay, c.primary.LogStatus(t).GTIDs, harness.Modes...)
 	harness.Output(t, c.relay.Command(t, "verify"))
-	t.Logf("seed %d: %d faults %v; %d ledger commits checked; %d stored files; the position reader named a generation %d times",
-		seed, count, injected, len(c.committed), len(c.relay.Files(t)), c.choices)
+	t.Logf("seed %d: %d faults %v; %d ledger commits checked; the position reader named a generation %d times; the primary ends at %s",
+		seed, count, injected, len(c.committed), c.choices, c.primary.LogStatus(t).GTIDs)
 }
 
 func startChaos(t *testing.T, seed uint64) *chaos {
@@ -112,7 +113,8 @@ func startChaos(t *testing.T, seed uint64) *chaos {
 	c := &chaos{t: t, random: rand.New(rand.NewPCG(seed, 0)), primary: startNode(), standby: startNode()}
 	c.primary.CreateLedger(t)
 	c.primary.PrepareSysbench(t)
-	c.relay = harness.StartRelay(t, harness.RelayConfig{Upstream: c.primary.link.Addr() + "," + c.standby.link.Addr(), UpstreamKeys: semiSync})
+	c.relay = harness.StartRelay(t, harness.RelayConfig{Upstream: c.primary.link.Addr() + "," + c.standby.link.Addr(), UpstreamKeys: semiSync,
+		Tables: fmt.Sprintf("[users.%s]\npassword = %q\nadmin = true", harness.ReplUser, harness.ReplPassword)})
 	c.downstream = harness.StartProxy(t, c.relay.Addr())
 	c.reader = harness.StartMySQL(t, harness.MySQL84, "--skip-log-bin")
 	c.openForWrites()
@@ -174,8 +176,18 @@ func (c *chaos) stall(link *harness.Proxy) {
 	link.Resume()
 }
 
-// purge removes from the primary every file that the relay has finished.
-func (c *chaos) purge() {
+// purgeRelay removes from the relay every file that both replicas have finished.
+func (c *chaos) purgeRelay() {
+	names := c.relay.BinaryLogs(c.t)
+	c.writers.WaitMore(c.t, 5)
+	stored := c.relay.LogStatus(c.t).GTIDs
+	c.waitReplicas(stored)
+	requireEachOnce(c.t, c.relay, stored, harness.Modes...)
+	c.relay.Exec(c.t, "PURGE BINARY LOGS TO '"+names[len(names)-1]+"'")
+}
+
+// purgePrimary removes from the primary every file that the relay has finished.
+func (c *chaos) purgePrimary() {
 	file := c.primary.Rotate(c.t)
 	harness.WaitTrue(c.t, "the relay to reach "+file, func() bool { return c.relay.LogStatus(c.t).File == file })
 	c.primary.Exec(c.t, "PURGE BINARY LOGS TO '"+file+"'")
@@ -194,7 +206,9 @@ func (c *chaos) switchOver() {
 func (c *chaos) failOver() {
 	c.primary.Kill()
 	c.stopLoad()
-	c.stopRelay() // after which its log is final
+	harness.WaitTrue(c.t, "the relay to lose the primary", func() bool {
+		return c.relay.Query(c.t, "SHOW REPLICA STATUS").Record(0)["Replica_IO_Running"] != "Yes"
+	})
 	c.waitReplicas(c.relay.LogStatus(c.t).GTIDs)
 	c.promoteStandby()
 

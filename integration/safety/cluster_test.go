@@ -2,6 +2,7 @@ package safety
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -74,17 +75,20 @@ func requireFollows(t *testing.T, relay *harness.Relay, primary *harness.MySQL, 
 	}
 }
 
-// requireEachOnce reads the relay's whole log in each mode and requires every GTID of want exactly once.
-// A replica could not show a repeat: it passes over GTIDs that it has executed.
+// requireEachOnce reads the relay's whole log in each mode, and requires all of want that is not purged, and
+// no GTID twice. A replica could not show a repeat: it passes over GTIDs that it has executed.
 func requireEachOnce(t *testing.T, relay *harness.Relay, want string, modes ...harness.Mode) {
 	t.Helper()
-	wanted, err := mysql.ParseMysqlGTIDSet(want)
-	harness.Check(t, err)
+	parse := func(text string) mysql.GTIDSet {
+		set, err := mysql.ParseMysqlGTIDSet(strings.ReplaceAll(text, "\n", ""))
+		harness.Check(t, err)
+		return set
+	}
+	purged := parse(relay.Value(t, "SELECT @@global.gtid_purged"))
 	for _, mode := range modes {
-		events, err := relay.Dump(t, harness.DumpRequest{Mode: mode}).All()
+		events, err := relay.Dump(t, harness.DumpRequest{Mode: mode, GTIDs: purged.String()}).All()
 		harness.Check(t, err)
-		seen, err := mysql.ParseMysqlGTIDSet("")
-		harness.Check(t, err)
+		seen := parse("")
 		for _, event := range events {
 			if event.Type() != replication.GTID_EVENT {
 				continue
@@ -98,8 +102,8 @@ func requireEachOnce(t *testing.T, relay *harness.Relay, want string, modes ...h
 			}
 			harness.Check(t, seen.Update(gtid.String()))
 		}
-		if !seen.Equal(wanted) {
-			t.Fatalf("by %s: got %v, want %v", mode, seen, wanted)
+		if !parse(strings.Trim(seen.String()+","+purged.String(), ",")).Contain(parse(want)) {
+			t.Fatalf("by %s: got %v after the purged %v, want %v", mode, seen, purged, want)
 		}
 	}
 }
