@@ -18,6 +18,14 @@ func TestUndoAndRedoOfRandomTables(t *testing.T) {
 	}
 }
 
+// MySQL's default since 8.0 logs signs and character sets, but no names.
+func TestUndoAndRedoWithMinimalMetadata(t *testing.T) {
+	m := server(t, harness.MySQL84)
+	m.Exec(t, "SET GLOBAL binlog_row_metadata = MINIMAL")
+	defer m.Exec(t, "SET GLOBAL binlog_row_metadata = FULL")
+	findEachType(t, m, 104)
+}
+
 // roundTrip changes random tables, then undoes and redoes the changes in each
 // form that a script can take.
 func roundTrip(t *testing.T, m *harness.MySQL, seed uint64) {
@@ -76,7 +84,7 @@ func undoAndRedo(t *testing.T, m *harness.MySQL, tables []*random.Table, changes
 	}
 
 	forms := [][]string{upstream(t, m)}
-	if m.Version != harness.MySQL57 {
+	if m.Version != harness.MySQL57 && m.Value(t, "SELECT @@binlog_row_metadata") == "FULL" {
 		forms = append(forms, nil)
 	}
 	for _, flags := range forms {

@@ -73,6 +73,9 @@ func TestHardCases(t *testing.T) {
 		[]string{"CREATE TABLE t (v VARCHAR(9) COLLATE utf8mb4_general_ci, j JSON, KEY (v))",
 			"INSERT INTO t VALUES ('a', '1'), ('A', '1'), ('a ', '1'), ('á', '1'), ('b', '1.0'), ('a', '1')"},
 		"INSERT INTO t VALUES ('á', '1'), ('b', '1'), ('a ', '1')", "DELETE FROM t WHERE BINARY v = 'A'", "UPDATE t SET j = '2' WHERE BINARY v = 'a' LIMIT 1")
+	run("floats that the optimizer misjudges",
+		[]string{"CREATE TABLE t (f FLOAT(12,3), d DOUBLE)", "INSERT INTO t VALUES (1, -0e0), (2, 0)"},
+		"INSERT IGNORE INTO t VALUES (1e30, 1), (1, 0), (2, -0e0)")
 	run("keys that take each other's place",
 		[]string{"CREATE TABLE t (id INT AUTO_INCREMENT PRIMARY KEY, u INT UNIQUE)", "INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)"},
 		"UPDATE t SET id = id - 1, u = u - 1 ORDER BY id", "DELETE FROM t WHERE id = 0", "REPLACE INTO t VALUES (1, 2)")

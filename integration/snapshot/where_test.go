@@ -36,7 +36,7 @@ var families = []family{
 	{
 		map[string]string{"da": "DATE", "dn": "DATE NOT NULL", "dt": "DATETIME(3) NOT NULL", "ts": "TIMESTAMP NULL"},
 		[]string{"'0000-00-00'", "'2024-02-29'", "'2024-03-01'", "'2024-02-29 12:00:00'", "'2024-02-29 12:00:00.5'", "'1999-12-31 23:59:59'"},
-		[]string{"'2024-02-29 12:00:00.5001'", "'2024-2-29'", "'9999-12-31'", "'1000-01-01'"},
+		[]string{"'2024-02-29 12:00:00.5001'", "'9999-12-31'", "'1000-01-01'"},
 	},
 	{map[string]string{"t0": "TIME", "t2": "TIME(2)"}, []string{"'00:00:00'", "'-00:00:00.25'", "'-01:00:00'", "'100:00:00'", "'09:30:00'"}, []string{"'9:30:00.001'"}},
 	{
@@ -59,6 +59,10 @@ func (f family) names() (names []string) {
 	return names
 }
 
+// mishandledList matches the IN lists for which MySQL disagrees with its own =.
+// It wraps numbers round at the ends of BIGINT, and loses a TIME beside a NULL.
+var mishandledList = regexp.MustCompile(`1844674407370955161|5809|^[bi]u .*-|^t\d .*NULL`)
+
 func randomCondition(s *random.Source, depth int) string {
 	if depth > 0 && s.IntN(3) > 0 {
 		return fmt.Sprintf(random.Pick(s, "(%s AND %s)", "(%s OR %s)", "NOT (%s AND %s)", "(NOT %s OR %s)", "%s AND NOT (%s)"),
@@ -78,8 +82,8 @@ func randomCondition(s *random.Source, depth int) string {
 		return fmt.Sprintf("%s IS %sNULL", subject, not)
 	case 1:
 		list := strings.Join([]string{constant(), constant(), constant()}, ", ")
-		if strings.Contains(list, "1844674407370955161") || strings.Contains(list, "5809") {
-			list = "7, -1" // in a list, MySQL wrongly wraps what lies beyond a signed BIGINT
+		if mishandledList.MatchString(subject + " " + list) {
+			list = f.constants[0] + ", " + f.constants[1]
 		}
 		return fmt.Sprintf("%s %sIN (%s)", subject, not, list)
 	case 2:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/rows"
 )
 
@@ -27,6 +28,7 @@ type reader struct {
 
 	beforeStart, beforeTime, afterStop bool
 	matched                            bool
+	included                           gtid.Set // what has been found of Selection.Include
 
 	current Transaction
 	state   transactionState
@@ -64,6 +66,9 @@ func (r *reader) take(record *Record) error {
 	if opens {
 		r.current = Transaction{Start: record.Position, Timestamp: record.Event.Timestamp(), GTID: r.tracker.Opening().ID}
 		r.state = transactionState{wanted: !r.beforeTime && r.Selection.hasGTID(r.current.GTID)}
+		if r.state.wanted && r.Selection.Include != nil {
+			r.included.Add(r.current.GTID)
+		}
 		r.held, r.tables.mapped = r.held[:0], r.tables.mapped[:0]
 	}
 	if err := r.event(record); err != nil {
@@ -239,6 +244,11 @@ func (r *reader) end(at binlog.Offset) error {
 func (r *reader) finish() error {
 	if r.state.shown { // the range ends inside it
 		return r.end(r.record.Position.Offset)
+	}
+	if s := r.Selection; r.matched && s.Include != nil && r.Filter == nil {
+		if missing := s.Include.Subtract(s.Exclude).Subtract(r.included); !missing.IsEmpty() {
+			r.Terminal.Notice("%v of --include-gtids is not in what was read", missing)
+		}
 	}
 	if !r.matched && !reflect.ValueOf(*r.Selection).IsZero() {
 		r.Terminal.Notice("no change matches the selection")
