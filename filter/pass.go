@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/rows"
 )
 
@@ -64,32 +65,47 @@ var plainFormat binlog.Format
 
 // run reads one transaction into the spool. With send nil it only measures
 // what the spool cannot hold.
-func (r *Rewriter) run(send func(binlog.Event) error) error {
-	r.progress = progress{source: r.format, skipping: r.filter.skip.starts[r.start()]}
+func (r *Rewriter) run(send func(events []byte) error) error {
+	r.progress = progress{source: r.format, skipping: r.filter.skip.has(gtid.GTID{}, r.start())}
 	r.gtid, r.begin, r.xidEvent = r.gtid[:0], r.begin[:0], r.xidEvent[:0]
 	r.waiting, r.rowsQuery, r.mapped = r.waiting[:0], r.rowsQuery[:0], r.mapped[:0]
 	r.out.reset(send)
 	for {
-		e, err := r.scanner.Peek()
-		switch {
-		case err != nil:
-		case e.Kind() == binlog.KindPayload:
-			return r.compressed(e)
-		case len(e) < e.Size():
-			e, err = r.scanner.Next()
-		default:
-			r.scanner.Skip(e)
-		}
+		window, err := r.scanner.Window()
 		if errors.Is(err, io.EOF) {
 			err = io.ErrUnexpectedEOF
 		}
 		if err != nil {
 			return err
 		}
-		if whole, err := r.step(e); whole || err != nil {
+		switch first := binlog.Event(window); {
+		case first.Kind() == binlog.KindPayload:
+			return r.compressed(first[:min(len(first), first.Size())])
+		case first.Size() > len(window):
+			if window, err = r.scanner.Next(); err != nil {
+				return err
+			}
+			r.scanner.SeekTo(r.scanner.Offset() - binlog.Offset(len(window)))
+		}
+		used, whole, err := r.steps(window)
+		if r.scanner.SeekTo(r.scanner.Offset() + binlog.Offset(used)); whole || err != nil {
 			return err
 		}
 	}
+}
+
+// steps takes the events in a window, up to the first that needs a closer look.
+func (r *Rewriter) steps(window []byte) (used int, whole bool, err error) {
+	for !whole && err == nil && len(window)-used >= binlog.HeaderSize {
+		e := binlog.Event(window[used:])
+		size := e.Size()
+		if size < binlog.HeaderSize || size > len(e) || e.Kind() == binlog.KindPayload {
+			break
+		}
+		whole, err = r.step(e[:size])
+		used += size
+	}
+	return used, whole, err
 }
 
 // compressed reads the rest of a transaction from inside its payload event.
@@ -122,6 +138,28 @@ func (r *Rewriter) compressed(e binlog.Event) error {
 }
 
 func (r *Rewriter) step(e binlog.Event) (whole bool, err error) {
+	// Nearly all events are of these two kinds, which end no transaction.
+	switch kind := e.Kind(); {
+	case kind == binlog.KindTableMap && len(r.begin) > 0:
+		err = r.tableMap(e)
+	case kind.IsRows() && len(r.begin) > 0:
+		err = r.rows(e)
+	default:
+		whole, err = r.trackedStep(e)
+	}
+	if err == nil {
+		err = r.tick()
+	}
+	switch {
+	case err != nil || !r.out.full():
+		return whole, err
+	case r.hasRows:
+		return whole, r.out.giveUp(r.lastRows)
+	}
+	return whole, r.out.giveUp(r.out.size())
+}
+
+func (r *Rewriter) trackedStep(e binlog.Event) (whole bool, err error) {
 	if whole, err = r.tracker.Step(r.source, e); err != nil {
 		return false, err
 	}
@@ -132,10 +170,6 @@ func (r *Rewriter) step(e binlog.Event) (whole bool, err error) {
 		r.lastHeader = r.header(e)
 	}
 	switch kind := e.Kind(); {
-	case kind.IsRows():
-		err = r.rows(e)
-	case kind == binlog.KindTableMap:
-		err = r.tableMap(e)
 	case kind.IsGTID():
 		r.gtid, r.plan.GTID = append(r.gtid, e...), r.tracker.Opening().ID
 		r.skipping = r.filter.skip.has(r.plan.GTID, r.start())
@@ -144,22 +178,17 @@ func (r *Rewriter) step(e binlog.Event) (whole bool, err error) {
 	case kind == binlog.KindXid:
 		r.xidEvent = r.appendCopy(r.xidEvent, e)
 		r.keep(e)
+	case kind == binlog.KindTableMap:
+		err = r.tableMap(e)
+	case kind.IsRows():
+		err = r.rows(e)
 	default:
 		err = r.rareEvent(e, whole)
-	}
-	if err == nil {
-		err = r.tick()
-	}
-	if err != nil {
-		return false, err
 	}
 	if whole && len(r.waiting)+len(r.rowsQuery) > 0 {
 		r.changed = true // their statement never came
 	}
-	if r.hasRows {
-		return whole, r.out.trim(r.lastRows)
-	}
-	return whole, r.out.trim(r.out.size())
+	return whole, err
 }
 
 func (r *Rewriter) rareEvent(e binlog.Event, whole bool) error {

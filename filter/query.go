@@ -30,7 +30,8 @@ func (r *Rewriter) query(e binlog.Event, last bool) error {
 	case err != nil:
 		return err
 	case len(r.begin) == 0 && q.Begins():
-		return r.open(e, q)
+		r.begin, r.xid = r.appendCopy(r.begin, e), cutXID(q, "")
+		return nil
 	case q.Ends():
 		r.keep(e)
 		return nil
@@ -61,19 +62,6 @@ func (r *Rewriter) query(e binlog.Event, last bool) error {
 	}
 	r.sendQuery(e, q, text)
 	return nil
-}
-
-// open takes BEGIN or XA START.
-func (r *Rewriter) open(e binlog.Event, q binlog.Query) error {
-	r.xid = cutXID(q, "")
-	if len(r.filter.names.renames) == 0 || r.filter.Rename(string(q.Database)) == string(q.Database) {
-		r.begin = r.appendCopy(r.begin, e)
-		return nil
-	}
-	// Nothing reads the database of a BEGIN, and without it there is room for new names.
-	q.Database, r.changed = nil, true
-	r.begin = r.format.AppendQuery(r.begin, r.header(e), q)
-	return r.source.Verify(e)
 }
 
 func (r *Rewriter) sendQuery(e binlog.Event, q binlog.Query, text []byte) {

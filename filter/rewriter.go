@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -51,10 +52,11 @@ type Rewriter struct {
 	// first was emptied.
 	prepared map[string]bool
 
-	plan    Plan
-	file    string
-	scanner *binlog.Scanner
-	ticks   uint
+	plan     Plan
+	file     string
+	scanner  *binlog.Scanner
+	ticks    uint
+	needless []byte // the status variables that slimBegin last dropped
 	pass
 }
 
@@ -99,8 +101,16 @@ func (r *Rewriter) Plan(format *binlog.Format, file string, scanner *binlog.Scan
 
 // tick comes once for each event that a Plan reads.
 func (r *Rewriter) tick() error {
-	const interval = 1024
-	if r.ticks++; r.ticks%interval != 0 || r.Tick == nil || r.out.send != nil {
+	if r.ticks++; r.ticks%tickInterval != 0 {
+		return nil
+	}
+	return r.callTick()
+}
+
+const tickInterval = 1024
+
+func (r *Rewriter) callTick() error {
+	if r.Tick == nil || r.out.send != nil {
 		return nil
 	}
 	return r.Tick()
@@ -136,18 +146,12 @@ func (r *Rewriter) conclude() error {
 		p.Size = int64(p.End - p.Start)
 		return nil
 	}
-	if len(r.gtid) > 0 {
-		if err := r.format.Verify(r.gtid); err != nil {
+	if growth := int64(len(r.gtid)+len(r.begin)) + r.out.size() - int64(p.End-p.Start); growth > 0 && p.HasBegin {
+		if err := r.slimBegin(growth); err != nil {
 			return err
 		}
 	}
 	r.measure()
-	if growth := p.Size - int64(p.End-p.Start); growth > 0 && p.HasBegin {
-		if err := r.slimBegin(growth); err != nil {
-			return err
-		}
-		r.measure()
-	}
 	return nil
 }
 
@@ -187,9 +191,15 @@ func (r *Rewriter) empty() {
 // or so make up for longer names: growth is dear to a reader by position.
 func (r *Rewriter) slimBegin(growth int64) error {
 	q, err := r.format.ParseQuery(r.begin)
-	// A time zone, say, may matter to the generated columns of the rows that follow.
-	if err != nil || string(q.Text) != "BEGIN" || !q.HasOnlyTextStatus() || growth > int64(len(q.Status)+len(q.Database)) {
+	if err != nil || string(q.Text) != "BEGIN" || growth > int64(len(q.Status)+len(q.Database)) {
 		return err
+	}
+	// A time zone, say, may matter to the generated columns of the rows that follow.
+	if !bytes.Equal(q.Status, r.needless) {
+		if !q.HasOnlyTextStatus() {
+			return nil
+		}
+		r.needless = append(r.needless[:0], q.Status...)
 	}
 	if err := r.format.Verify(r.begin); err != nil {
 		return err
@@ -207,6 +217,21 @@ func (r *Rewriter) slimBegin(growth int64) error {
 // They are valid during the call only. Unless the outcome is Kept, send may
 // change them in place.
 func (r *Rewriter) Emit(length int64, send func(binlog.Event) error) error {
+	return r.EmitRuns(length, func(events []byte) error {
+		for len(events) > 0 {
+			size := binlog.Event(events).Size()
+			if err := send(events[:size:size]); err != nil {
+				return err
+			}
+			events = events[size:]
+		}
+		return nil
+	})
+}
+
+// EmitRuns is Emit for a caller that takes several whole events at a time. No
+// run spans the end of the opening events.
+func (r *Rewriter) EmitRuns(length int64, send func(events []byte) error) error {
 	if r.plan.Outcome == Kept && (r.out.gone > 0 || r.payloadAt != 0) {
 		return r.emitStored(send)
 	}
@@ -238,7 +263,7 @@ func (r *Rewriter) Emit(length int64, send func(binlog.Event) error) error {
 	return r.out.giveUp(size)
 }
 
-func (r *Rewriter) emitStored(send func(binlog.Event) error) error {
+func (r *Rewriter) emitStored(send func(events []byte) error) error {
 	for r.scanner.SeekTo(r.plan.Start); r.scanner.Offset() < r.plan.End; {
 		e, err := r.scanner.Next()
 		if err != nil {

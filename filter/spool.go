@@ -12,10 +12,10 @@ type spool struct {
 	held []byte
 	gone int64 // bytes before held
 	// send takes the events that are given up. It is nil while measuring.
-	send func(binlog.Event) error
+	send func(events []byte) error
 }
 
-func (s *spool) reset(send func(binlog.Event) error) {
+func (s *spool) reset(send func(events []byte) error) {
 	s.held, s.gone, s.send = s.held[:0], 0, send
 }
 
@@ -45,22 +45,18 @@ func (s *spool) truncate(offset int64) {
 	s.held = s.held[:offset-s.gone]
 }
 
-// trim makes room if the spool is full, by giving up what precedes offset.
-func (s *spool) trim(offset int64) error {
-	if len(s.held) <= spoolLimit || offset <= s.gone {
-		return nil
-	}
-	return s.giveUp(offset)
-}
+func (s *spool) full() bool { return len(s.held) > spoolLimit }
 
+// giveUp sends, or while measuring forgets, what precedes offset.
 func (s *spool) giveUp(offset int64) error {
 	n := offset - s.gone
-	for rest := s.held[:n]; len(rest) > 0 && s.send != nil; {
-		size := binlog.Event(rest).Size()
-		if err := s.send(rest[:size:size]); err != nil {
+	if n <= 0 {
+		return nil
+	}
+	if s.send != nil {
+		if err := s.send(s.held[:n]); err != nil {
 			return err
 		}
-		rest = rest[size:]
 	}
 	s.held, s.gone = s.held[:copy(s.held, s.held[n:])], offset
 	return nil

@@ -85,5 +85,5 @@ func (s *transactionSet) compile(key string, entries []string) (problems RuleErr
 }
 
 func (s *transactionSet) has(id gtid.GTID, start binlog.Position) bool {
-	return s.starts[start] || !s.gtids.IsEmpty() && s.gtids.Has(id)
+	return s.starts != nil && s.starts[start] || !s.gtids.IsEmpty() && s.gtids.Has(id)
 }

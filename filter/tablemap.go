@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"bytes"
 	"fmt"
 
 	"github.com/mysql-relay/relay/internal/binlog"
@@ -9,11 +10,14 @@ import (
 
 // mappedTable is all that follows from the bytes of one TABLE_MAP.
 type mappedTable struct {
+	body    string
 	id      binlog.TableID
 	name    string
 	keep    bool
 	renamed []byte // the event's new body, if it needs one
-	shape   *Shape // nil unless rows or masks apply
+	// stored and sent are the event that was last renamed, before and after.
+	stored, sent binlog.Event
+	shape        *Shape // nil unless rows or masks apply
 	// safeDiffers is set, to the table's full name, if mode "safe" would decide otherwise.
 	safeDiffers string
 }
@@ -23,15 +27,28 @@ type mappedTable struct {
 type tableCache struct {
 	byBody map[string]*mappedTable
 	bytes  int
+	// recent saves hashing: it is indexed by the low byte of the table id.
+	recent [256]*mappedTable
 }
 
 const tableCacheLimit = 1 << 20
 
-func (c *tableCache) add(body []byte, table *mappedTable) {
-	if c.bytes += len(body); c.byBody == nil || c.bytes > tableCacheLimit {
-		c.byBody, c.bytes = map[string]*mappedTable{}, len(body)
+func (c *tableCache) get(body []byte) *mappedTable {
+	if len(body) == 0 {
+		return nil
 	}
-	c.byBody[string(body)] = table
+	recent := &c.recent[body[0]]
+	if *recent == nil || (*recent).body != string(body) {
+		*recent = c.byBody[string(body)]
+	}
+	return *recent
+}
+
+func (c *tableCache) add(table *mappedTable) {
+	if c.bytes += len(table.body); c.byBody == nil || c.bytes > tableCacheLimit {
+		*c = tableCache{byBody: map[string]*mappedTable{}, bytes: len(table.body)}
+	}
+	c.byBody[table.body] = table
 }
 
 func (r *Rewriter) tableMap(e binlog.Event) error {
@@ -39,14 +56,13 @@ func (r *Rewriter) tableMap(e binlog.Event) error {
 		r.changed = true
 		return nil
 	}
-	body := r.source.Body(e)
-	table := r.tables.byBody[string(body)]
+	table := r.tables.get(r.source.Body(e))
 	if table == nil {
 		var err error
 		if table, err = r.judgeTable(e); err != nil {
 			return err
 		}
-		r.tables.add(body, table)
+		r.tables.add(table)
 	}
 	if table.safeDiffers != "" {
 		r.differs(table.keep, "rows of "+table.safeDiffers, "treat it as the table that it is a copy of")
@@ -56,11 +72,30 @@ func (r *Rewriter) tableMap(e binlog.Event) error {
 	case !table.keep:
 		r.changed = true
 	case table.renamed != nil:
-		r.waiting, r.changed = r.format.AppendEvent(r.waiting, r.header(e), table.renamed), true
-		return r.source.Verify(e)
+		r.changed = true
+		return r.renameTable(e, table)
 	default:
 		r.waiting = r.appendCopy(r.waiting, e)
 	}
+	return nil
+}
+
+// renameTable adds a TABLE_MAP with the new name to what waits. Within a second
+// a table's maps differ only in log_pos, so that two patches do for two checksums.
+func (r *Rewriter) renameTable(e binlog.Event, table *mappedTable) error {
+	h := r.header(e)
+	if len(table.stored) == len(e) && r.payloadAt == 0 {
+		if r.format.PatchLogPos(table.stored, h.End); bytes.Equal(table.stored, e) {
+			r.format.PatchLogPos(table.sent, h.End)
+			r.waiting = append(r.waiting, table.sent...)
+			return nil
+		}
+	}
+	if err := r.source.Verify(e); err != nil {
+		return err
+	}
+	table.stored, table.sent = r.appendCopy(table.stored[:0], e), r.format.AppendEvent(table.sent[:0], h, table.renamed)
+	r.waiting = append(r.waiting, table.sent...)
 	return nil
 }
 
@@ -74,7 +109,7 @@ func (r *Rewriter) judgeTable(e binlog.Event) (*mappedTable, error) {
 		return nil, err
 	}
 	f, database, name := r.filter, string(m.Database), string(m.Table)
-	table := &mappedTable{id: m.ID, name: name, keep: f.KeepsTable(database, name)}
+	table := &mappedTable{body: string(r.source.Body(e)), id: m.ID, name: name, keep: f.KeepsTable(database, name)}
 	if table.keep != f.names.safeTable(f.Rename(database), name).keep {
 		table.safeDiffers = database + "." + name
 	}
@@ -171,10 +206,6 @@ func (r *Rewriter) endStatement() error {
 	if err != nil || flags&binlog.StatementEnd != 0 {
 		return err
 	}
-	if err := r.format.Verify(last); err != nil {
-		return err
-	}
-	last.SetRowsFlags(flags | binlog.StatementEnd)
-	r.format.Seal(last)
+	r.format.PatchRowsFlags(last, flags|binlog.StatementEnd)
 	return nil
 }

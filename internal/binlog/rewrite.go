@@ -74,11 +74,6 @@ func (m TableMap) AppendBody(b []byte) []byte {
 	return append(b, m.Columns...)
 }
 
-// SetRowsFlags changes a rows event; Format.Seal must follow.
-func (e Event) SetRowsFlags(flags RowsFlags) {
-	binary.LittleEndian.PutUint16(e[RowsHeadSize-2:], uint16(flags))
-}
-
 // VerifyStream is Verify for an event that is not held in memory.
 func (f *Format) VerifyStream(e *io.SectionReader) error {
 	if !f.Checksum {
@@ -100,9 +95,9 @@ func (f *Format) VerifyStream(e *io.SectionReader) error {
 
 // AppendGTIDWithLength appends a GTID event with another transaction length,
 // if it has one. The field never narrows, so the event keeps its size unless
-// the length has outgrown it.
+// the length has outgrown it. A damaged event stays damaged.
 func (f *Format) AppendGTIDWithLength(b []byte, e Event, length int64) []byte {
-	if e.Kind() == KindTaggedGTID {
+	if e.Kind() == KindTaggedGTID && f.Verify(e) == nil {
 		return f.appendTaggedWithLength(b, e, uint64(length))
 	}
 	const beforeTimes, timeSize, hasOriginal = 1 + 16 + 8 + 1 + 8 + 8, 7, 1 << 55
@@ -112,11 +107,21 @@ func (f *Format) AppendGTIDWithLength(b []byte, e Event, length int64) []byte {
 		c.Bytes(timeSize)
 	}
 	start := len(body) - len(c.Rest)
-	if c.Packed(); c.Short {
+	if c.Packed(); c.Short || e.Kind() == KindTaggedGTID {
 		return append(b, e...)
 	}
 	var field [9]byte
-	width := putPacked(&field, uint64(length), len(body)-len(c.Rest)-start)
+	oldWidth := len(body) - len(c.Rest) - start
+	width := putPacked(&field, uint64(length), oldWidth)
+	switch {
+	case width == oldWidth && width <= 4 && start+4 <= len(body):
+		copy(field[width:], c.Rest)
+		b = append(b, e...)
+		f.patch(b[len(b)-len(e):], HeaderSize+start, binary.LittleEndian.Uint32(field[:]))
+		return b
+	case f.Verify(e) != nil:
+		return append(b, e...)
+	}
 	return f.AppendEvent(b, e.Header(), body[:start], field[:width], c.Rest)
 }
 

@@ -1,5 +1,7 @@
 package binlog
 
+import "encoding/binary"
+
 // TableID ties rows events to their TABLE_MAP. It holds for one statement only.
 type TableID uint64
 
@@ -40,6 +42,6 @@ func ParseRowsHead(e Event) (TableID, RowsFlags, error) {
 	if len(e) < RowsHeadSize {
 		return 0, 0, malformed(e.Kind())
 	}
-	c := Cursor{Rest: e[HeaderSize:]}
-	return TableID(c.Uint(6)), RowsFlags(c.Uint(2)), nil
+	head := binary.LittleEndian.Uint64(e[HeaderSize:])
+	return TableID(head & (1<<48 - 1)), RowsFlags(head >> 48), nil
 }

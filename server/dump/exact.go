@@ -48,17 +48,17 @@ func (st *stream) sendExactly(plan *filter.Plan) error {
 	stored := int64(plan.End - plan.Start)
 	switch gap := stored - plan.Size; {
 	case gap >= 0 && (gap <= maxFiller || !plan.HasBegin):
-		return st.rewriterError(st.rewriter.Emit(stored, st.sendFilling))
+		return st.rewriterError(st.rewriter.EmitRuns(stored, st.sendFilling))
 	case gap > 0,
 		!hasBody(plan) && max(plan.OpeningSize, plan.LastSize) < stored,
 		plan.HasBegin && !st.req.MariaDB && plan.OpeningSize+plan.LastSize < stored:
-		return st.rewriterError(st.rewriter.Emit(plan.Size, st.sendJumping))
+		return st.rewriterError(st.rewriter.EmitRuns(plan.Size, st.sendJumping))
 	}
 	// There is no room for the opening and the last event under the true name,
 	// or the reader would lose a transaction in which the name changes.
 	err := st.moveCount(alias{st.name, plan.Start, aliasWhole}.position())
 	if err == nil {
-		err = st.rewriter.Emit(plan.Size, st.sendCounted)
+		err = st.rewriter.EmitRuns(plan.Size, st.sendCounted)
 	}
 	if err == nil {
 		err = st.moveCount(binlog.Position{File: st.name, Offset: plan.End})
@@ -69,17 +69,25 @@ func (st *stream) sendExactly(plan *filter.Plan) error {
 // hasBody reports whether anything lies between the opening and the last event.
 func hasBody(plan *filter.Plan) bool { return plan.Size > plan.OpeningSize+plan.LastSize }
 
-// isLast takes note of an event of the plan.
-func (l *layout) isLast(e binlog.Event) bool {
-	l.sent += int64(len(e))
-	return l.sent == l.plan.Size
+// sendUpToLast sends a run of the plan's events, except the plan's last, which it returns.
+func (st *stream) sendUpToLast(events []byte) (last binlog.Event, err error) {
+	l := &st.layout
+	if l.sent += int64(len(events)); l.sent == l.plan.Size {
+		split := int64(len(events)) - l.plan.LastSize
+		events, last = events[:split], events[split:]
+	}
+	return last, st.sendCounted(events)
 }
 
-func (st *stream) sendFilling(e binlog.Event) error {
+func (st *stream) sendFilling(events []byte) error {
 	l := &st.layout
 	gap := int(int64(l.plan.End-l.plan.Start) - l.plan.Size)
-	if !l.isLast(e) || gap == 0 {
-		return st.sendCounted(e)
+	if gap == 0 {
+		return st.sendCounted(events)
+	}
+	e, err := st.sendUpToLast(events)
+	if e == nil || err != nil {
+		return err
 	}
 	if filling := gap - binlog.HeaderSize - st.format.TrailerSize(); filling >= 0 && l.plan.HasBegin {
 		h := binlog.Header{
@@ -117,39 +125,35 @@ func lengthen(b []byte, format *binlog.Format, e binlog.Event, n int) ([]byte, e
 	return format.AppendQuery(b, e.Header(), q), err
 }
 
-func (st *stream) sendJumping(e binlog.Event) error {
+func (st *stream) sendJumping(events []byte) error {
 	l, plan := &st.layout, st.layout.plan
-	var err error
 	if l.sent == plan.OpeningSize && hasBody(plan) && plan.Size > int64(plan.End-plan.Start) {
-		err = st.moveCount(alias{st.name, plan.Start, aliasBody}.position())
-	}
-	if l.isLast(e) && err == nil {
-		err = st.moveCount(binlog.Position{File: st.name, Offset: plan.End - binlog.Offset(len(e))})
-	}
-	if err != nil {
-		return err
-	}
-	return st.sendCounted(e)
-}
-
-// sendCounted sends an event whose log_pos is the count after it, for the
-// readers that do go by log_pos.
-func (st *stream) sendCounted(e binlog.Event) error {
-	l := &st.layout
-	l.count.Offset += binlog.Offset(len(e))
-	if l.resuming {
-		l.resuming = l.count != l.resumeAt
-		return nil
-	}
-	if e.LogPos() != uint32(l.count.Offset) && l.plan.Outcome != filter.Kept {
-		if err := st.format.Verify(e); err != nil {
+		if err := st.moveCount(alias{st.name, plan.Start, aliasBody}.position()); err != nil {
 			return err
 		}
-		e.SetLogPos(l.count.Offset)
-		st.format.Seal(e)
 	}
-	st.tally.BytesSent += int64(len(e))
-	return st.sendOwn(e)
+	last, err := st.sendUpToLast(events)
+	if last == nil || err != nil {
+		return err
+	}
+	if err := st.moveCount(binlog.Position{File: st.name, Offset: plan.End - binlog.Offset(len(last))}); err != nil {
+		return err
+	}
+	return st.sendCounted(last)
+}
+
+// sendCounted sends events, each with the count after it as its log_pos, for
+// the readers that do go by log_pos.
+func (st *stream) sendCounted(events []byte) error {
+	l := &st.layout
+	for l.resuming && len(events) > 0 {
+		size := binlog.Event(events).Size()
+		l.count.Offset += binlog.Offset(size)
+		events, l.resuming = events[size:], l.count != l.resumeAt
+	}
+	from := l.count.Offset
+	l.count.Offset += binlog.Offset(len(events))
+	return st.sendRun(events, from)
 }
 
 func (st *stream) moveCount(to binlog.Position) error {

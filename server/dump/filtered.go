@@ -8,10 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
 	"go.uber.org/zap"
 
 	"github.com/mysql-relay/relay/filter"
 	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/wire"
 )
 
 // filtering is the part of a stream's state that filters need.
@@ -212,13 +214,50 @@ func (st *stream) sendPlanned(plan *filter.Plan) error {
 		return st.sendStored(plan.End)
 	case plan.Outcome == filter.Kept || st.req.ByGTID:
 		st.ahead += plan.Size - int64(plan.End-plan.Start)
-		st.tally.BytesSent += plan.Size
-		return st.rewriterError(st.rewriter.Emit(plan.Size, st.sendOwn))
+		return st.rewriterError(st.rewriter.EmitRuns(plan.Size, st.sendAsItIs))
 	}
 	return st.sendExactly(plan)
 }
 
-func (st *stream) sendOwn(e binlog.Event) error { return ownError(st.send(e)) }
+func (st *stream) sendAsItIs(events []byte) error { return st.sendRun(events, 0) }
+
+// sendRun sends whole events. Unless from is 0, their log_pos counts on from there.
+func (st *stream) sendRun(events []byte, from binlog.Offset) error {
+	st.tally.BytesSent += int64(len(events))
+	for len(events) > 0 {
+		size := binlog.Event(events).Size()
+		room, err := st.conn.Room(framing + min(size, binlog.WindowSize))
+		if err != nil {
+			return ownError(broken(err))
+		}
+		sequence, out := st.conn.Sequence(), 0
+		for len(events) > 0 {
+			size = binlog.Event(events).Size()
+			if out > 0 && framing+size > len(room)-out {
+				break
+			}
+			e := binlog.Event(events[:size])
+			if events = events[size:]; from != 0 {
+				if from += binlog.Offset(size); e.LogPos() != uint32(from) {
+					st.format.PatchLogPos(e, from)
+				}
+			}
+			if framing+size > len(room) {
+				err = st.send(e)
+				sequence = st.conn.Sequence()
+				break
+			}
+			wire.PutHeader(room[out:], 1+size, sequence)
+			room[out+wire.HeaderSize] = mysql.OK_HEADER
+			out, sequence = out+framing+copy(room[out+framing:], e), sequence+1
+		}
+		if err != nil {
+			return ownError(err)
+		}
+		st.conn.Filled(out, sequence)
+	}
+	return nil
+}
 
 func (st *stream) count(plan *filter.Plan) {
 	st.tally.BytesRead += int64(plan.End - plan.Start)
