@@ -222,3 +222,29 @@ func TestResetBinaryLogs(t *testing.T) {
 		requireEachOnce(t, c.relay, c.primary.LogStatus(t).GTIDs, harness.Modes...)
 	})
 }
+
+// TestReaderRotatesIntoSharedName has a replica start at a name that only the
+// new primary has used, and then reach one that the old primary used too.
+func TestReaderRotatesIntoSharedName(t *testing.T) {
+	t.Parallel()
+	primary, standby := startPair(t, harness.ByGTID)
+	shared := primary.Rotate(t)
+	address := harness.StartProxy(t, primary.Addr())
+	c := cluster{primary, standby, address, harness.StartRelay(t, harness.RelayConfig{Upstream: address.Addr(), UpstreamKeys: `start = "` + shared + `"`})}
+	c.relay.WaitStored(t, primary)
+	c.failOver(t)
+	requireFollows(t, c.relay, standby)
+	reader := harness.StartMySQL(t, harness.MySQL84)
+	reader.FollowFrom(t, c.relay.Endpoint, harness.Position{File: "binlog.000001", Offset: 4})
+	requireFollows(t, c.relay, standby, reader)
+
+	if name := standby.Rotate(t); name != shared {
+		t.Fatalf("the new primary is in %s, want %s", name, shared)
+	}
+	for range 2 {
+		standby.Commit(t, 3)
+		requireFollows(t, c.relay, standby, reader)
+		reader.StopReplica(t)
+		reader.StartReplica(t)
+	}
+}

@@ -15,6 +15,8 @@ func (st *stream) nextFile(ctx context.Context) error {
 	if err := r.NextFile(); err != nil {
 		return err
 	}
+	// A position reader will come back with the name that it is given now.
+	st.qualified = st.qualified || !st.req.ByGTID && st.req.Mirror == ""
 	g := r.Generation()
 	switch {
 	case g.Number == last.Generation:
@@ -37,7 +39,6 @@ func (st *stream) nextFile(ctx context.Context) error {
 // until that place is known, so that a cut at any time loses and repeats nothing.
 func (st *stream) carry(ctx context.Context, end binlog.Position) error {
 	r, g := st.reader, st.reader.Generation()
-	st.qualified = true
 	passed := r.Previous().Clone()
 	for {
 		if err := r.SeekHeld(g.Inherited, &passed); err != nil {
