@@ -66,11 +66,16 @@ func Hash(key []byte) Rule {
 		default:
 			return nil, fmt.Errorf("a hash takes strings, integers, DECIMAL, DATE, DATETIME and TIMESTAMP, not this %v; use null or a constant", c.Type)
 		}
+		var last []byte // an UPDATE mostly has the same value in both images
 		return func(v rows.Value) rows.Value {
 			if v.State == rows.Null {
 				return v
 			}
-			h.out = hashed(h.out[:0], v.Data)
+			if len(last) == 0 || !bytes.Equal(last, v.Data) {
+				if h.out, last = hashed(h.out[:0], v.Data), last[:0]; len(v.Data) <= 1024 {
+					last = append(last, v.Data...)
+				}
+			}
 			return rows.Value{Data: h.out, State: rows.Present}
 		}, nil
 	}}

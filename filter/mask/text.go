@@ -110,13 +110,22 @@ func (h *textHasher) digested(dst, text []byte) []byte {
 func (h *textHasher) lowered(text []byte) []byte {
 	lower := append(h.scratch[:0], text...)
 	h.scratch = lower
-	var seen byte
-	for i, b := range lower {
-		if seen |= b; b-'A' < 26 {
-			lower[i] = b + 'a' - 'A'
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	var seen uint64
+	rest := lower
+	for ; len(rest) >= 8; rest = rest[8:] { // eight bytes at a time
+		word := binary.LittleEndian.Uint64(rest)
+		low := word &^ highBits
+		capitals := (low + (0x80-'A')*ones) &^ (low + (0x7F-'Z')*ones) &^ word & highBits
+		binary.LittleEndian.PutUint64(rest, word|capitals>>2)
+		seen |= word
+	}
+	for i, b := range rest {
+		if seen |= uint64(b); b-'A' < 26 {
+			rest[i] = b + 'a' - 'A'
 		}
 	}
-	if seen >= utf8.RuneSelf && utf8.Valid(lower) {
+	if seen&highBits != 0 && utf8.Valid(lower) {
 		return bytes.ToLower(lower)
 	}
 	return lower
