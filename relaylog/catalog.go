@@ -136,3 +136,16 @@ func (log archivedLog) continuedBy(executed gtid.Set) (bool, error) {
 	ending, err := log.last.ending()
 	return err == nil && !ending.executed.IsEmpty() && executed.Contains(ending.executed), err
 }
+
+// CheckArchive lists the archive and, if the data folder has a log, sees that
+// the archive would take it. It changes nothing, and may run beside a relay.
+func CheckArchive(ctx context.Context, dir string, options Options) error {
+	listed, err := options.Archive.Store.List(ctx)
+	if err != nil {
+		return err
+	}
+	if l, unopened := inspect(dir, options); unopened == nil && l.view().newest() != nil && l.damage == nil {
+		return l.archive.checkOwner(ctx, listed)
+	}
+	return nil
+}

@@ -22,7 +22,7 @@ The exit code is 1 if there is a problem, and 0 if there are only warnings.`,
 		if err != nil {
 			return err
 		}
-		return check.Run(cmd.Context(), cfg, cmd.OutOrStdout())
+		return check.Run(cmd.Context(), cfg, logOptions, cmd.OutOrStdout())
 	}
 	return cmd
 }

@@ -63,7 +63,9 @@ func (b *bench) compareFiltered(path, log string, size int64, factor float64, ca
 		for _, mode := range harness.Modes {
 			peers, relays := alternate(b,
 				func() cost { return b.readAll(primary.Process, primary.Repl(), filteredReaders, 1, mode) },
-				func() cost { return b.readAll(relay.Process, relay.As(c.user, filterPassword), filteredReaders, 1, mode) })
+				func() cost {
+					return b.readAll(relay.Process, relay.As(c.user, filterPassword), filteredReaders, 1, mode)
+				})
 			source := peers[0].bytes
 			perSourceGB := func(c cost) float64 { return cost{bytes: source, cpu: c.cpu}.cpuPerGB() }
 			title := fmt.Sprintf("%s, %s, by %s", path, c.title, mode)

@@ -11,13 +11,13 @@ import (
 type Proxy struct {
 	Port int
 
-	mu        sync.Mutex // guards the fields below and those of every link
-	changed   *sync.Cond // a stall has ended, or a link was cut
-	target    string
-	stalled   bool
-	recording bool
-	tamper    Tamper
-	links     []*link
+	mu                    sync.Mutex // guards the fields below and those of every link
+	changed               *sync.Cond // a stall has ended, or a link was cut
+	target                string
+	stalled               bool
+	recording             bool
+	tamper, requestTamper Tamper
+	links                 []*link
 }
 
 // Tamper sees each chunk on its way to the client, and may change it in place.
@@ -100,6 +100,9 @@ func (p *Proxy) Resume() { p.update(func() { p.stalled = false }) }
 // SetTamper installs f, or with nil removes it. Calls to f never overlap.
 func (p *Proxy) SetTamper(f Tamper) { p.update(func() { p.tamper = f }) }
 
+// SetRequestTamper is SetTamper for chunks on their way to the server.
+func (p *Proxy) SetRequestTamper(f Tamper) { p.update(func() { p.requestTamper = f }) }
+
 // Record keeps all traffic from now on.
 func (p *Proxy) Record() { p.update(func() { p.recording = true }) }
 
@@ -165,12 +168,12 @@ func (p *Proxy) admit(l *link, toClient bool, offset int64, chunk []byte) int {
 	for p.stalled && !l.cut {
 		p.changed.Wait()
 	}
-	record := &l.traffic.ToServer
+	record, tamper := &l.traffic.ToServer, p.requestTamper
 	if toClient {
-		record = &l.traffic.ToClient
-		if p.tamper != nil && !l.cut {
-			chunk = chunk[:max(0, min(len(chunk), p.tamper(l.number, offset, chunk)))]
-		}
+		record, tamper = &l.traffic.ToClient, p.tamper
+	}
+	if tamper != nil && !l.cut {
+		chunk = chunk[:max(0, min(len(chunk), tamper(l.number, offset, chunk)))]
 	}
 	if p.recording {
 		*record = append(*record, chunk...)

@@ -98,7 +98,7 @@ func runChaos(t *testing.T, count int) {
 	if missing := missingEntries(t, c.primary.MySQL, c.committed); len(missing) > 0 {
 		t.Errorf("commits that clients saw succeed are lost: %v", missing)
 	}
-	requireEachOnce(t, c.relay, c.primary.LogStatus(t).GTIDs, harness.Modes...)
+	harness.RequireEachOnce(t, c.relay, c.primary.LogStatus(t).GTIDs, harness.Modes...)
 	harness.Output(t, c.relay.Command(t, "verify"))
 	t.Logf("seed %d: %d faults %v; %d ledger commits checked; the position reader named a generation %d times; the primary ends at %s",
 		seed, count, injected, len(c.committed), c.choices, c.primary.LogStatus(t).GTIDs)
@@ -182,7 +182,7 @@ func (c *chaos) purgeRelay() {
 	c.writers.WaitMore(c.t, 5)
 	stored := c.relay.LogStatus(c.t).GTIDs
 	c.waitReplicas(stored)
-	requireEachOnce(c.t, c.relay, stored, harness.Modes...)
+	harness.RequireEachOnce(c.t, c.relay, stored, harness.Modes...)
 	c.relay.Exec(c.t, "PURGE BINARY LOGS TO '"+names[len(names)-1]+"'")
 }
 

@@ -25,7 +25,7 @@ func TestSwitchoverAmongAddresses(t *testing.T) {
 		writers.Stop()
 		primary.Exec(t, "SET GLOBAL read_only = ON")
 		standby.WaitApplied(t, primary)
-		promote(t, standby)
+		harness.Promote(t, standby)
 		primary, standby = standby, primary
 		standby.Follow(t, primary.Repl(), harness.ByGTID)
 		primary.Commit(t, 5)
@@ -37,7 +37,7 @@ func TestSwitchoverAmongAddresses(t *testing.T) {
 		primary.Commit(t, 5)
 		requireFollows(t, relay, primary, readers...)
 	}
-	requireEachOnce(t, relay, primary.LogStatus(t).GTIDs, harness.Modes...)
+	harness.RequireEachOnce(t, relay, primary.LogStatus(t).GTIDs, harness.Modes...)
 }
 
 func TestAddressMovesInsideTransaction(t *testing.T) {
@@ -62,7 +62,7 @@ func TestAddressMovesInsideTransaction(t *testing.T) {
 			c.standby.Commit(t, 5)
 
 			requireFollows(t, c.relay, c.standby, readers...)
-			requireEachOnce(t, c.relay, c.standby.LogStatus(t).GTIDs, harness.Modes...)
+			harness.RequireEachOnce(t, c.relay, c.standby.LogStatus(t).GTIDs, harness.Modes...)
 			harness.ReadEvents(t, c.relay.Files(t)[0]) // ends with a whole event
 			harness.Output(t, c.relay.Command(t, "verify"))
 		})
@@ -79,7 +79,7 @@ func TestCollidingFileNames(t *testing.T) {
 	requireFollows(t, c.relay, c.standby)
 
 	// Both files have an event at offset 4.
-	requireRefusal(t, c.relay.Dump(t, harness.DumpRequest{From: harness.Position{File: name, Offset: 4}}), "gen1-"+name, "gen2-"+name)
+	harness.RequireRefusal(t, c.relay.Dump(t, harness.DumpRequest{From: harness.Position{File: name, Offset: 4}}), "gen1-"+name, "gen2-"+name)
 	for choice, server := range map[string]*harness.MySQL{"gen1-" + name: c.primary, "gen2-" + name: c.standby} {
 		events, err := c.relay.Dump(t, harness.DumpRequest{From: harness.Position{File: choice, Offset: 4}}).All()
 		harness.Check(t, err)
@@ -135,12 +135,12 @@ func TestRelayAheadOfNewPrimary(t *testing.T) {
 	// Once the new primary has fetched what it lacks, the relay goes on by itself.
 	c.standby.Follow(t, c.relay.Endpoint, harness.ByGTID)
 	c.standby.WaitGTIDs(t, end.GTIDs)
-	promote(t, c.standby)
+	harness.Promote(t, c.standby)
 	c.standby.Commit(t, 2)
 	requireFollows(t, c.relay, c.standby)
-	requireEachOnce(t, c.relay, c.standby.LogStatus(t).GTIDs, harness.ByGTID)
+	harness.RequireEachOnce(t, c.relay, c.standby.LogStatus(t).GTIDs, harness.ByGTID)
 	// It logged them after commits of its own, so no position follows the old end exactly.
-	requireRefusal(t, c.relay.Dump(t, harness.DumpRequest{}), "gen2-binlog.000001", lacking)
+	harness.RequireRefusal(t, c.relay.Dump(t, harness.DumpRequest{}), "gen2-binlog.000001", lacking)
 }
 
 func TestGapBeforeNewPrimary(t *testing.T) {
@@ -160,8 +160,8 @@ func TestGapBeforeNewPrimary(t *testing.T) {
 	c.newGeneration(t)
 	requireFollows(t, c.relay, c.standby)
 	// Nobody is led across the gap, and whoever is past it is served.
-	requireRefusal(t, c.relay.Dump(t, harness.DumpRequest{Mode: harness.ByGTID, GTIDs: end.GTIDs}), gap)
-	requireRefusal(t, c.relay.Dump(t, harness.DumpRequest{From: end.Position}))
+	harness.RequireRefusal(t, c.relay.Dump(t, harness.DumpRequest{Mode: harness.ByGTID, GTIDs: end.GTIDs}), gap)
+	harness.RequireRefusal(t, c.relay.Dump(t, harness.DumpRequest{From: end.Position}))
 	_, err := c.relay.Dump(t, harness.DumpRequest{Mode: harness.ByGTID, GTIDs: afterGap}).Drain()
 	harness.Check(t, err)
 }
@@ -176,7 +176,7 @@ func TestFailoverWithoutGTIDs(t *testing.T) {
 
 	c.newGeneration(t)
 	requireFollows(t, c.relay, c.standby)
-	requireRefusal(t, c.relay.Dump(t, harness.DumpRequest{From: harness.Position{File: "gen1-" + end.File, Offset: end.Offset}}))
+	harness.RequireRefusal(t, c.relay.Dump(t, harness.DumpRequest{From: harness.Position{File: "gen1-" + end.File, Offset: end.Offset}}))
 }
 
 func TestResetBinaryLogs(t *testing.T) {
@@ -219,7 +219,7 @@ func TestResetBinaryLogs(t *testing.T) {
 		c.primary.Exec(t, "RESET BINARY LOGS AND GTIDS", "SET GLOBAL gtid_purged = '"+end.GTIDs+"'")
 		c.primary.Commit(t, 20)
 		requireFollows(t, c.relay, c.primary, readers...)
-		requireEachOnce(t, c.relay, c.primary.LogStatus(t).GTIDs, harness.Modes...)
+		harness.RequireEachOnce(t, c.relay, c.primary.LogStatus(t).GTIDs, harness.Modes...)
 	})
 }
 

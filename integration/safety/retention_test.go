@@ -56,7 +56,7 @@ func TestRetentionByAgeSparesReaders(t *testing.T) {
 	primary, relay := startAlone(t, `retention = "1s"`)
 	first := fillFile(t, primary, 1)
 	requireOldest(t, relay, "binlog.000002", first)
-	requireRefusal(t, relay.Dump(t, harness.DumpRequest{Mode: harness.ByGTID}), first)
+	harness.RequireRefusal(t, relay.Dump(t, harness.DumpRequest{Mode: harness.ByGTID}), first)
 
 	// A second relay shows when the files have come of age.
 	witness := harness.StartRelay(t, relay.Config)
@@ -101,5 +101,5 @@ func TestMaxSizeEvictsReaderAndSaysWhy(t *testing.T) {
 	if total > limitMiB<<20 {
 		t.Errorf("the log has %d bytes, over max_size", total)
 	}
-	requireRefusal(t, slow, "max_size")
+	harness.RequireRefusal(t, slow, "max_size")
 }

@@ -122,7 +122,7 @@ func TestLosslessFailover(t *testing.T) {
 	relay.Start(t)
 	standby.MoveTo(t, relay.Port)
 	standby.WaitGTIDs(t, relay.LogStatus(t).GTIDs)
-	promote(t, standby)
+	harness.Promote(t, standby)
 	if missing := missingEntries(t, standby, committed); len(missing) > 0 {
 		t.Fatalf("of %d commits that clients saw succeed, the promoted server lacks %v", len(committed), missing)
 	}

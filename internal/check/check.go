@@ -34,11 +34,14 @@ type checker struct {
 }
 
 // Run prints one line for each finding. It fails if any is a problem; warnings alone pass.
-func Run(ctx context.Context, cfg *conf.Config, out io.Writer) error {
+func Run(ctx context.Context, cfg *conf.Config, logOptions func(*conf.Config) (relaylog.Options, error), out io.Writer) error {
 	c := &checker{cfg: cfg, out: out}
 	c.ok("the configuration is valid")
 	c.dataDir()
 	c.ports(ctx)
+	if cfg.Archive != nil {
+		c.archive(ctx, logOptions)
+	}
 	c.addresses(ctx)
 	if c.problems > 0 {
 		return fmt.Errorf("found %s", english.Plural(c.problems, "problem", ""))
@@ -93,6 +96,18 @@ func (c *checker) dataDir() {
 	} else if c.cfg.Upstream = effective; len(changed) > 0 {
 		c.warn("CHANGE REPLICATION SOURCE overrides the file's %s\nPut the new values in the file, or run RESET REPLICA ALL on the relay.", strings.Join(changed, ", "))
 	}
+}
+
+func (c *checker) archive(ctx context.Context, logOptions func(*conf.Config) (relaylog.Options, error)) {
+	options, err := logOptions(c.cfg)
+	if err == nil {
+		err = relaylog.CheckArchive(ctx, c.cfg.DataDir, options)
+	}
+	if err != nil {
+		c.fail("archive: %v\nCheck archive.url, archive.endpoint and the credentials; the bucket must exist. Until then no file leaves the disk.", err)
+		return
+	}
+	c.ok("archive %s can be listed", c.cfg.Archive.URL)
 }
 
 func (c *checker) ports(ctx context.Context) {

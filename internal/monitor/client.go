@@ -75,6 +75,11 @@ func WriteText(to io.Writer, s status.Relay) error {
 		line("Log", fmt.Sprintf("ends at %s:%d; %s, %s on disk, %s free", log.File, log.Position,
 			english.Plural(len(log.Files), "file", ""), status.Bytes(log.Bytes), status.Bytes(log.DiskFreeBytes)))
 	}
+	if a := s.Archive; a != nil {
+		if line("Archive", a.URL+": "+a.Holdings()); a.Error != "" {
+			line("", fmt.Sprintf("failing for %s: %s", ago(a.FailingSince), a.Error))
+		}
+	}
 	if log.Executed != "" {
 		line("GTIDs", log.Executed)
 	}

@@ -28,6 +28,9 @@ func (c collector) Collect(to chan<- prometheus.Metric) {
 	out.gauge("build_info", "Always 1, with the relay's version.", 1, prometheus.Labels{"version": s.Version})
 	out.upstream(s)
 	out.log(s.Log)
+	if s.Archive != nil {
+		out.archive(*s.Archive)
+	}
 	out.gauge("connections", "Client connections that are open.", int64(s.Clients.Connected), nil)
 	out.counter("connections_total", "Client connections that were accepted.", int64(s.Clients.Accepted), nil)
 	out.counter("connections_refused_total", "Client connections that were refused at a limit.", int64(s.Clients.Refused), nil)
@@ -91,6 +94,14 @@ func (out scrape) log(l status.Log) {
 	out.gauge("log_files", "Binlog files that can be served.", int64(len(l.Files)), nil)
 	out.gauge("disk_size_bytes", "Size of the file system that holds data_dir.", l.DiskBytes, nil)
 	out.gauge("disk_free_bytes", "Space on it that the relay can still use.", l.DiskFreeBytes, nil)
+}
+
+func (out scrape) archive(a status.Archive) {
+	out.gauge("archive_up", "1 unless the last work on the archive failed.", one(a.Error == ""), nil)
+	out.gauge("archive_files", "Binlog files that the archive is known to hold.", int64(a.Files), nil)
+	out.gauge("archive_bytes", "Their size.", a.Bytes, nil)
+	out.gauge("archive_pending_files", "Closed files whose upload is not confirmed yet.", int64(a.PendingFiles), nil)
+	out.gauge("archive_pending_bytes", "Their size.", a.PendingBytes, nil)
 }
 
 // replicas labels each reader by what lasts across its reconnects. Readers that

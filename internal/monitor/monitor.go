@@ -127,9 +127,16 @@ func (m *Monitor) Status() status.Relay {
 	return status.Relay{
 		Version: m.Version, Host: host, Listen: m.Listen, ServerID: m.Identity.ServerID, UUID: m.Identity.UUID.String(),
 		Started: m.Recorder.started, Now: time.Now(),
-		Upstream: m.Upstream.Report(), Log: m.logStatus(), Clients: m.Server.Clients(), Replicas: m.Server.Replicas(),
+		Upstream: m.Upstream.Report(), Log: m.logStatus(), Archive: m.archiveStatus(), Clients: m.Server.Clients(), Replicas: m.Server.Replicas(),
 		Filters: m.Filters(), Problems: m.Recorder.recent(),
 	}
+}
+
+func (m *Monitor) archiveStatus() *status.Archive {
+	if a, ok := m.Log.ArchiveStatus(); ok {
+		return new(status.Archive(a))
+	}
+	return nil
 }
 
 func (m *Monitor) logStatus() status.Log {

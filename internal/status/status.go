@@ -20,6 +20,7 @@ type Relay struct {
 
 	Upstream Upstream          `json:"upstream"`
 	Log      Log               `json:"log"`
+	Archive  *Archive          `json:"archive,omitempty"`
 	Clients  Clients           `json:"clients"`
 	Replicas []Replica         `json:"replicas"`
 	Filters  map[string]Filter `json:"filters"`
@@ -79,6 +80,19 @@ type Log struct {
 	// DiskBytes and DiskFreeBytes are those of the file system that holds it.
 	DiskBytes     int64 `json:"disk_bytes"`
 	DiskFreeBytes int64 `json:"disk_free_bytes"`
+}
+
+// Archive is the object storage that closed files go to.
+type Archive struct {
+	URL string `json:"url"`
+	// Files and Bytes are confirmed to be there; the pending ones are closed and not yet.
+	Files        int   `json:"files"`
+	Bytes        int64 `json:"bytes"`
+	PendingFiles int   `json:"pending_files"`
+	PendingBytes int64 `json:"pending_bytes"`
+
+	Error        string    `json:"error,omitempty"`
+	FailingSince time.Time `json:"failing_since,omitzero"`
 }
 
 // File is one stored file.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 )
 
 // Name is what the replica calls itself, or else its IP address.
@@ -51,6 +52,15 @@ func lag(bytes *int64, seconds int64) string {
 		return age + " behind"
 	}
 	return Bytes(*bytes) + ", " + age + " behind"
+}
+
+// Holdings says what the archive has, and what it has yet to get.
+func (a Archive) Holdings() string {
+	text := english.Plural(a.Files, "file", "") + ", " + Bytes(a.Bytes)
+	if a.PendingFiles > 0 {
+		text += "; " + english.Plural(a.PendingFiles, "file", "") + " (" + Bytes(a.PendingBytes) + ") to upload"
+	}
+	return text
 }
 
 // ByLag returns the replicas, the furthest behind first.
