@@ -133,6 +133,13 @@ func (c Charset) Decode(text string) (string, error) {
 	return enc.NewDecoder().String(text)
 }
 
+// ByteMap returns the characters of a set that has one byte for each, and nil
+// for any other.
+func (c Charset) ByteMap() *charmap.Charmap {
+	byteMap, _ := encodings[c].(*charmap.Charmap)
+	return byteMap
+}
+
 // Encode converts UTF-8 text to c, and fails if c lacks one of its characters.
 func (c Charset) Encode(text string) (string, error) {
 	if c == UTF8MB3 {

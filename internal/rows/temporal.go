@@ -160,19 +160,20 @@ func (m Moment) Append(dst []byte, t Type, scale uint8) []byte {
 		dst = append(dst, '-')
 	}
 	if !t.IsTime() {
-		dst = appendPadded(dst, m.Year, 4)
-		dst = appendPadded(append(dst, '-'), m.Month, 2)
-		dst = appendPadded(append(dst, '-'), m.Day, 2)
+		dst = appendPair(appendPair(appendPadded(dst, m.Year, 4), '-', m.Month), '-', m.Day)
 		if t == Date {
 			return dst
 		}
 		dst = append(dst, ' ')
 	}
-	dst = appendPadded(dst, m.Hour, 2)
-	dst = appendPadded(append(dst, ':'), m.Minute, 2)
-	dst = appendPadded(append(dst, ':'), m.Second, 2)
+	dst = appendPair(appendPair(appendPadded(dst, m.Hour, 2), ':', m.Minute), ':', m.Second)
 	if scale > 0 {
 		dst = appendPadded(append(dst, '.'), m.Micro/powersOfTen[6-scale], int(scale))
 	}
 	return dst
+}
+
+// appendPair appends a separator and the two digits of n, which is below 100.
+func appendPair(dst []byte, separator byte, n uint32) []byte {
+	return append(dst, separator, byte('0'+n/10), byte('0'+n%10))
 }

@@ -210,6 +210,6 @@ func (s *Source) element(depth int) string {
 	if depth > 0 && s.IntN(2) == 0 {
 		return fmt.Sprintf(Pick(s, "JSON_ARRAY(%[2]s, %[3]s)%.0[1]s", "JSON_OBJECT(%s, %s, 'k', %s)"), s.String(), s.element(depth-1), s.element(depth-1))
 	}
-	return Pick(s, "NULL", "TRUE", "-40000", "5000000000", "18446744073709551615", "CAST(7 AS UNSIGNED)", s.anyDouble(), s.String(), s.String(),
+	return Pick(s, "NULL", "TRUE", "-40000", "-9223372036854775808", "CAST(5 AS DECIMAL)", "5000000000", "18446744073709551615", "CAST(7 AS UNSIGNED)", s.anyDouble(), s.String(), s.String(),
 		"1.50", "-123456789012345678901234567890.5", "DATE '2024-02-29'", "TIME '-12:00:00.5'", "TIMESTAMP '2024-02-29 12:00:00'", "_binary X'00ff'")
 }

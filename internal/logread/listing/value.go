@@ -1,7 +1,6 @@
 package listing
 
 import (
-	"bytes"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
@@ -10,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding/charmap"
 
 	"github.com/mysql-relay/relay/internal/charset"
 	"github.com/mysql-relay/relay/internal/logread"
@@ -22,6 +23,7 @@ type column struct {
 	*rows.Column
 	label    string // what stands before a value
 	charset  charset.Charset
+	byteMap  *charmap.Charmap
 	labels   []string // in UTF-8
 	signless bool     // the log does not say whether it is unsigned
 }
@@ -37,6 +39,7 @@ func columnsOf(t *logread.Table, label func(name string) string) []column {
 	for i := range columns {
 		c := column{Column: &t.Columns[i], signless: !t.HasSigns}
 		c.label, c.charset = label(columnName(t, i)), charset.OfCollation(int(c.Collation))
+		c.byteMap = c.charset.ByteMap()
 		for _, text := range c.Labels {
 			decoded, ok := decode(c.charset, []byte(text))
 			if c.labels = append(c.labels, string(decoded)); !ok {
@@ -63,7 +66,7 @@ func decode(set charset.Charset, text []byte) ([]byte, bool) {
 	case set.IsUTF8():
 		return text, utf8.Valid(text)
 	case set == charset.Unknown || set == charset.Binary:
-		return text, utf8.Valid(text) && !bytes.ContainsFunc(text, isControl)
+		return text, utf8.Valid(text) && !slices.ContainsFunc(text, func(b byte) bool { return b < utf8.RuneSelf && isControl(rune(b)) })
 	}
 	decoded, err := set.Decode(string(text))
 	if err != nil {
@@ -135,6 +138,19 @@ func (w *values) appendString(dst []byte, c *column, data []byte) []byte {
 	if padding := c.Padding(data); padding > 0 {
 		w.scratch = append(append(w.scratch[:0], data...), make([]byte, padding)...)
 		data = w.scratch
+	}
+	if c.byteMap != nil { // as latin1 has; decode would give the same, but slowly
+		w.scratch = w.scratch[:0]
+		for _, b := range data {
+			r := rune(b)
+			if b >= utf8.RuneSelf {
+				if r = c.byteMap.DecodeByte(b); r == utf8.RuneError {
+					return w.appendBytes(dst, data)
+				}
+			}
+			w.scratch = utf8.AppendRune(w.scratch, r)
+		}
+		return jsonb.AppendString(dst, w.scratch)
 	}
 	// A program gets every value of a binary column in the same form.
 	if text, ok := decode(c.charset, data); ok && (c.charset != charset.Binary || !w.asJSON) {

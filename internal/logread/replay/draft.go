@@ -17,7 +17,9 @@ type draft struct {
 	text   []byte
 	items  []item
 	inList bool
-	out    []byte
+
+	out          []byte
+	needsEscapes bool
 }
 
 // item is one element of a list of names, of values or of assignments.
@@ -53,17 +55,18 @@ func (d *draft) plain() []byte {
 }
 
 func (d *draft) deferred(t *target) []byte {
+	d.needsEscapes = bytes.IndexByte(d.text, '"') >= 0 || bytes.IndexByte(d.text, '\\') >= 0
 	out, done := append(d.out[:0], "SET @sql = CONCAT("...), 0
 	for rest := d.items; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && !rest[n].opensList {
 			n++
 		}
-		out = append(appendInQuotes(out, d.text[done:rest[0].start]), ", "...)
+		out = append(d.appendInQuotes(out, done, rest[0].start), ", "...)
 		out = append(d.appendList(out, t, rest[:n]), ", "...)
 		done, rest = rest[n-1].end, rest[n:]
 	}
-	d.out = append(appendInQuotes(out, d.text[done:]), ");\nPREPARE relay FROM @sql; EXECUTE relay;\n"...)
+	d.out = append(d.appendInQuotes(out, done, len(d.text)), ");\nPREPARE relay FROM @sql; EXECUTE relay;\n"...)
 	return d.out
 }
 
@@ -93,22 +96,24 @@ func (d *draft) appendRun(out []byte, t *target, run []item) []byte {
 		out = strconv.AppendInt(append(out, ">>"...), int64(shift), 10)
 	}
 	for _, it := range run {
-		out = appendInQuotes(append(out, ", "...), d.text[it.start:it.end])
+		out = d.appendInQuotes(append(out, ", "...), it.start, it.end)
 	}
 	return append(out, ')')
 }
 
-// appendInQuotes writes SQL as a string. Double quotes spare its own single ones.
-func appendInQuotes(dst, sql []byte) []byte {
+// appendInQuotes writes a part of the text as a string. Double quotes spare its
+// own single ones.
+func (d *draft) appendInQuotes(dst []byte, start, end int) []byte {
 	dst = append(dst, '"')
-	if bytes.IndexByte(sql, '"') < 0 && bytes.IndexByte(sql, '\\') < 0 {
-		return append(append(dst, sql...), '"')
-	}
-	for _, b := range sql {
-		if b == '"' || b == '\\' {
-			dst = append(dst, b)
+	for ; d.needsEscapes; start++ {
+		i := start
+		for i < end && d.text[i] != '"' && d.text[i] != '\\' {
+			i++
 		}
-		dst = append(dst, b)
+		if i == end {
+			break
+		}
+		dst, start = append(append(dst, d.text[start:i]...), d.text[i], d.text[i]), i
 	}
-	return append(dst, '"')
+	return append(append(dst, d.text[start:end]...), '"')
 }

@@ -60,15 +60,15 @@ func appendValue(dst []byte, value any) (code byte, out []byte) {
 }
 
 func appendContainer(dst []byte, keys []string, elements []any) []byte {
-	start, shape := len(dst), Value{Kind: Array, bits: uint64(len(elements)), width: 4}
+	start, count, shape := len(dst), len(elements), Value{Kind: Array, large: true}
 	if keys != nil {
 		shape.Kind = Object
 	}
 	put := func(at, n int) { binary.LittleEndian.PutUint32(dst[start+at:], uint32(n)) }
-	dst = append(dst, make([]byte, shape.elementEntry(len(elements)))...)
+	dst = append(dst, make([]byte, shape.elementEntry(count, count))...)
 	for i, key := range keys {
 		put(shape.keyEntry(i), len(dst)-start)
-		binary.LittleEndian.PutUint16(dst[start+shape.keyEntry(i)+shape.width:], uint16(len(key)))
+		binary.LittleEndian.PutUint16(dst[start+shape.keyEntry(i)+shape.width():], uint16(len(key)))
 		dst = append(dst, key...)
 	}
 	for i, element := range elements {
@@ -77,11 +77,11 @@ func appendContainer(dst []byte, keys []string, elements []any) []byte {
 		if code, dst = appendValue(dst, element); code == literal { // it stands in place of its offset
 			offset, dst = int(dst[len(dst)-1]), dst[:len(dst)-1]
 		}
-		dst[start+shape.elementEntry(i)] = code
-		put(shape.elementEntry(i)+1, offset)
+		dst[start+shape.elementEntry(i, count)] = code
+		put(shape.elementEntry(i, count)+1, offset)
 	}
-	put(0, len(elements))
-	put(shape.width, len(dst)-start)
+	put(0, count)
+	put(shape.width(), len(dst)-start)
 	return dst
 }
 

@@ -52,18 +52,22 @@ const (
 	opaqueCode = 15
 )
 
-var numberSizes = [...]int{int16Code: 2, uint16Code: 2, int32Code: 4, uint32Code: 4, int64Code: 8, uint64Code: 8, doubleCode: 8}
+var numbers = [...]struct {
+	kind Kind
+	size int
+}{
+	int16Code: {Int, 2}, uint16Code: {Uint, 2}, int32Code: {Int, 4}, uint32Code: {Uint, 4},
+	int64Code: {Int, 8}, uint64Code: {Uint, 8}, doubleCode: {Double, 8},
+}
 
-// Value is a document or a part of one.
+// Value is a document or a part of one. It is small enough to live in registers.
 type Value struct {
+	// Data holds the bytes of a String or an Opaque, and the stored form of the rest.
+	Data []byte
 	Kind Kind
 	// SQLType is the column type that a Decimal, Temporal or Opaque came from.
 	SQLType rows.Type
-	// Data holds the bytes of a String or an Opaque.
-	Data []byte
-
-	bits  uint64 // a number, a packed moment, or the count of a container's elements
-	width int    // bytes of each offset in a container
+	large   bool // a container whose offsets take four bytes rather than two
 }
 
 // Parse checks a whole document and returns its root. An empty one, which MySQL
@@ -75,60 +79,45 @@ func Parse(doc []byte) (Value, error) {
 	root, ok := decode(doc[0], doc[1:])
 	// Offsets could lead to the same bytes many times over. Real documents
 	// never do that, so they hold no more than their size.
-	budget := len(doc)
-	if !ok || !root.check(maxDepth, &budget) {
+	if !ok || root.check(maxDepth, len(doc)) < 0 {
 		return Value{}, ErrMalformed
 	}
 	return root, nil
 }
 
-func (v Value) check(depth int, budget *int) bool {
+// check returns what is left of a budget of bytes, which is negative on any fault.
+func (v Value) check(depth, budget int) int {
 	if v.Kind != Object && v.Kind != Array {
-		*budget -= len(v.Data)
-		return *budget >= 0
+		return budget - len(v.Data)
 	}
 	for i := range v.Len() {
 		key, keyOK := v.key(i)
 		element, ok := v.element(i)
-		*budget -= 1 + len(key)
-		if !ok || !keyOK || depth == 0 || *budget < 0 || !element.check(depth-1, budget) {
-			return false
+		if !ok || !keyOK || depth == 0 || budget < 0 {
+			return -1
 		}
+		budget = element.check(depth-1, budget-1-len(key))
 	}
-	return true
+	return budget
 }
 
 func decode(code byte, data []byte) (Value, bool) {
 	switch {
+	case code == stringCode:
+		text, ok := counted(data)
+		return Value{Kind: String, Data: text}, ok
 	case code <= largeArray:
 		return decodeContainer(code, data)
 	case code == literal && len(data) > 0 && data[0] <= 2:
 		return Value{Kind: [...]Kind{Null, True, False}[data[0]]}, true
-	case code >= int16Code && code <= doubleCode && len(data) >= numberSizes[code]:
-		return decodeNumber(code, data[:numberSizes[code]])
-	case code == stringCode:
-		text, ok := counted(data)
-		return Value{Kind: String, Data: text}, ok
+	case code >= int16Code && code <= doubleCode && len(data) >= numbers[code].size:
+		v := Value{Kind: numbers[code].kind, Data: data[:numbers[code].size]}
+		return v, v.Kind != Double || math.Abs(v.Float()) <= math.MaxFloat64
 	case code == opaqueCode && len(data) > 0:
 		return decodeOpaque(rows.Type(data[0]), data[1:])
 	default:
 		return Value{}, false
 	}
-}
-
-func decodeNumber(code byte, data []byte) (Value, bool) {
-	var wide [8]byte
-	copy(wide[:], data)
-	v := Value{Kind: Uint, bits: binary.LittleEndian.Uint64(wide[:])}
-	switch code {
-	case doubleCode:
-		v.Kind = Double
-		return v, !math.IsNaN(v.Float()) && !math.IsInf(v.Float(), 0)
-	case int16Code, int32Code, int64Code:
-		spare := 64 - 8*len(data)
-		v.Kind, v.bits = Int, uint64(int64(v.bits<<spare)>>spare)
-	}
-	return v, true
 }
 
 func decodeOpaque(t rows.Type, data []byte) (Value, bool) {
@@ -139,9 +128,7 @@ func decodeOpaque(t rows.Type, data []byte) (Value, bool) {
 		v.Kind = Decimal
 		ok = len(data) > 2 && data[1] <= data[0] && len(data)-2 == rows.DecimalSize(int(data[0]), int(data[1]))
 	case t.IsTemporal():
-		if ok = len(data) == 8; ok {
-			v.Kind, v.bits = Temporal, binary.LittleEndian.Uint64(data)
-		}
+		v.Kind, ok = Temporal, len(data) == 8
 	}
 	return v, ok
 }
@@ -157,43 +144,47 @@ func counted(data []byte) ([]byte, bool) {
 // A container is its count and size, then for an object the offset and length
 // of each key, then the type and offset of each element, then their bytes.
 func decodeContainer(code byte, data []byte) (Value, bool) {
-	v := Value{Kind: Object, Data: data, width: 2}
+	v := Value{Kind: Object, Data: data, large: code == largeObject || code == largeArray}
 	if code >= smallArray {
 		v.Kind = Array
 	}
-	if code == largeObject || code == largeArray {
-		v.width = 4
-	}
-	if len(data) < 2*v.width || v.offset(v.width) > len(data) {
+	if len(data) < 2*v.width() || v.offset(v.width()) > len(data) || v.offset(v.width()) < v.elementEntry(v.Len(), v.Len()) {
 		return v, false
 	}
-	v.bits, v.Data = uint64(v.offset(0)), data[:v.offset(v.width)]
-	return v, v.elementEntry(v.Len()) <= len(v.Data)
+	v.Data = data[:v.offset(v.width())]
+	return v, true
+}
+
+func (v Value) width() int {
+	if v.large {
+		return 4
+	}
+	return 2
 }
 
 func (v Value) offset(at int) int {
-	if v.width == 2 {
-		return int(binary.LittleEndian.Uint16(v.Data[at:]))
+	if v.large {
+		return int(binary.LittleEndian.Uint32(v.Data[at:]))
 	}
-	return int(binary.LittleEndian.Uint32(v.Data[at:]))
+	return int(binary.LittleEndian.Uint16(v.Data[at:]))
 }
 
-func (v Value) keyEntry(i int) int { return 2*v.width + i*(v.width+2) }
+func (v Value) keyEntry(i int) int { return 2*v.width() + i*(v.width()+2) }
 
-func (v Value) elementEntry(i int) int {
-	keys := 0
-	if v.Kind == Object {
-		keys = v.Len()
+func (v Value) elementEntry(i, count int) int {
+	if v.Kind != Object {
+		count = 0
 	}
-	return v.keyEntry(keys) + i*(1+v.width)
+	return v.keyEntry(count) + i*(1+v.width())
 }
 
 func (v Value) key(i int) ([]byte, bool) {
 	if v.Kind != Object {
 		return nil, true
 	}
-	start := v.offset(v.keyEntry(i))
-	end := start + int(binary.LittleEndian.Uint16(v.Data[v.keyEntry(i)+v.width:]))
+	at := v.keyEntry(i)
+	start := v.offset(at)
+	end := start + int(binary.LittleEndian.Uint16(v.Data[at+v.width():]))
 	if end > len(v.Data) {
 		return nil, false
 	}
@@ -201,20 +192,19 @@ func (v Value) key(i int) ([]byte, bool) {
 }
 
 func (v Value) element(i int) (Value, bool) {
-	at := v.elementEntry(i)
-	code := v.Data[at]
-	if code == literal || code >= int16Code && code <= uint32Code && numberSizes[code] <= v.width {
-		return decode(code, v.Data[at+1:]) // it stands in place of its offset
-	}
-	start := v.offset(at + 1)
-	if start > len(v.Data) {
-		return Value{}, false
+	at := v.elementEntry(i, v.Len())
+	code, start := v.Data[at], at+1
+	// A value that is small enough stands in place of its offset.
+	if inlined := code == literal || code >= int16Code && code <= uint32Code && numbers[code].size <= v.width(); !inlined {
+		if start = v.offset(start); start > len(v.Data) {
+			return Value{}, false
+		}
 	}
 	return decode(code, v.Data[start:])
 }
 
 // Len returns the number of elements of an Object or Array.
-func (v Value) Len() int { return int(v.bits) }
+func (v Value) Len() int { return v.offset(0) }
 
 // At returns an element of an Object, with its key, or of an Array.
 func (v Value) At(i int) (key []byte, element Value) {
@@ -224,13 +214,25 @@ func (v Value) At(i int) (key []byte, element Value) {
 }
 
 // Int returns an Int.
-func (v Value) Int() int64 { return int64(v.bits) }
+func (v Value) Int() int64 {
+	spare := 64 - 8*len(v.Data)
+	return int64(v.Uint()<<spare) >> spare
+}
 
 // Uint returns a Uint.
-func (v Value) Uint() uint64 { return v.bits }
+func (v Value) Uint() uint64 {
+	switch len(v.Data) {
+	case 2:
+		return uint64(binary.LittleEndian.Uint16(v.Data))
+	case 4:
+		return uint64(binary.LittleEndian.Uint32(v.Data))
+	default:
+		return binary.LittleEndian.Uint64(v.Data)
+	}
+}
 
 // Float returns a Double.
-func (v Value) Float() float64 { return math.Float64frombits(v.bits) }
+func (v Value) Float() float64 { return math.Float64frombits(binary.LittleEndian.Uint64(v.Data)) }
 
 // Digits returns the precision and scale of a Decimal.
 func (v Value) Digits() (precision, scale int) { return int(v.Data[0]), int(v.Data[1]) }

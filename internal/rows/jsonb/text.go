@@ -67,7 +67,10 @@ var needsCare = func() (table [256]bool) {
 	return table
 }()
 
-var shortEscapes = [utf8.RuneSelf]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
+// lastControl ends the control characters beyond ASCII, on which terminals act too.
+const lastControl = 0x9f
+
+var shortEscapes = [lastControl + 1]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
 
 // AppendString appends text as a JSON string, with U+FFFD for what is not UTF-8.
 // Unlike encoding/json it does not allocate, which is most of a listing's time.
@@ -76,22 +79,22 @@ func AppendString(dst, text []byte) []byte {
 	dst = append(dst, '"')
 	start := 0
 	for i := 0; i < len(text); i++ {
-		b := text[i]
-		if !needsCare[b] {
+		if !needsCare[text[i]] {
 			continue
 		}
-		if _, size := utf8.DecodeRune(text[i:]); size > 1 {
+		r, size := utf8.DecodeRune(text[i:])
+		if r > lastControl && size > 1 {
 			i += size - 1
 			continue
 		}
-		dst, start = append(dst, text[start:i]...), i+1
-		switch {
-		case b >= utf8.RuneSelf:
-			dst = utf8.AppendRune(dst, utf8.RuneError)
-		case shortEscapes[b] != 0:
-			dst = append(dst, '\\', shortEscapes[b])
+		dst, start = append(dst, text[start:i]...), i+size
+		switch i += size - 1; {
+		case r == utf8.RuneError:
+			dst = utf8.AppendRune(dst, r)
+		case shortEscapes[r] != 0:
+			dst = append(dst, '\\', shortEscapes[r])
 		default:
-			dst = append(dst, '\\', 'u', '0', '0', hex[b>>4], hex[b&0xf])
+			dst = append(dst, '\\', 'u', '0', '0', hex[r>>4], hex[r&0xf])
 		}
 	}
 	return append(append(dst, text[start:]...), '"')

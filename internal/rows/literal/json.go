@@ -2,6 +2,7 @@ package literal
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -16,11 +17,14 @@ func (e *Encoder) appendDocument(dst []byte, c *Column, data []byte) []byte {
 	if err != nil {
 		e.fail(c, err)
 	}
-	if root.Kind == jsonb.Object || root.Kind == jsonb.Array || survivesAsText(root) {
-		return e.appendJSON(dst, c, root)
+	switch {
+	case survivesAsText(root):
+		return e.appendParsed(dst, root)
+	case root.Kind == jsonb.Object || root.Kind == jsonb.Array:
+		return e.appendElements(dst, c, root)
+	default: // only as a function's argument does an SQL scalar become JSON with its type intact
+		return append(e.appendElement(append(dst, "JSON_EXTRACT(JSON_ARRAY("...), c, root), "),'$[0]')"...)
 	}
-	// Only as a function's argument does an SQL scalar become JSON with its type intact.
-	return append(e.appendJSON(append(dst, "JSON_EXTRACT(JSON_ARRAY("...), c, root), "),'$[0]')"...)
 }
 
 // survivesAsText reports whether MySQL reads v's text back as the same value of
@@ -51,53 +55,59 @@ func survivesAsText(v jsonb.Value) bool {
 	}
 }
 
-// appendJSON writes v as text where that is exact, and builds it otherwise.
-func (e *Encoder) appendJSON(dst []byte, c *Column, v jsonb.Value) []byte {
-	if survivesAsText(v) {
-		e.scratch, dst = v.AppendText(e.scratch[:0]), append(dst, "CAST("...)
-		if len(e.scratch) > largeValue {
-			return append(e.appendPieces(append(dst, "CONVERT("...), e.scratch), " USING utf8mb4) AS JSON)"...)
-		}
-		return append(appendString(dst, e.scratch), " AS JSON)"...)
+func (e *Encoder) appendParsed(dst []byte, v jsonb.Value) []byte {
+	e.scratch = v.AppendText(e.scratch[:0])
+	return append(e.appendText(append(dst, "CAST("...), e.scratch), " AS JSON)"...)
+}
+
+func (e *Encoder) appendText(dst, text []byte) []byte {
+	if len(text) > largeValue {
+		return append(e.appendPieces(append(dst, "CONVERT("...), text), " USING utf8mb4)"...)
+	}
+	return appendString(dst, text)
+}
+
+// appendElement writes an argument that JSON_ARRAY or JSON_OBJECT turns into v.
+func (e *Encoder) appendElement(dst []byte, c *Column, v jsonb.Value) []byte {
+	cast := func(to string) []byte {
+		return append(append(append(v.AppendText(append(dst, "CAST("...)), " AS "...), to...), ')')
 	}
 	switch v.Kind {
-	case jsonb.Object:
-		return e.appendElements(append(dst, "JSON_OBJECT("...), c, v)
-	case jsonb.Array:
-		return e.appendElements(append(dst, "JSON_ARRAY("...), c, v)
+	case jsonb.Object, jsonb.Array:
+		return e.appendElements(dst, c, v)
 	case jsonb.String:
-		return appendString(dst, v.Data)
+		return e.appendText(dst, v.Data)
+	case jsonb.Int:
+		return v.AppendText(dst)
+	case jsonb.Uint:
+		return cast("UNSIGNED")
 	case jsonb.Double:
 		return e.appendFloat(dst, c, v.Float(), false)
+	case jsonb.Decimal:
+		if _, scale := v.Digits(); scale == 0 {
+			return cast("DECIMAL(65)")
+		}
+		return v.AppendText(dst)
+	case jsonb.Temporal:
+		return cast(cmp.Or(temporalCasts[v.SQLType], "DATETIME(6)"))
 	case jsonb.Opaque:
 		if v.SQLType != rows.VarChar {
 			e.fail(c, fmt.Errorf("its JSON holds bytes taken from a column of type %v, which no SQL expression can rebuild", v.SQLType))
 		}
 		return AppendHex(append(dst, "_binary "...), v.Data)
 	default:
-		return append(append(v.AppendText(append(dst, "CAST("...)), " AS "...), castType(v)+")"...)
+		return e.appendParsed(dst, v)
 	}
 }
 
-func castType(v jsonb.Value) string {
-	switch {
-	case v.Kind == jsonb.Int:
-		return "SIGNED"
-	case v.Kind == jsonb.Uint:
-		return "UNSIGNED"
-	case v.Kind == jsonb.Decimal:
-		precision, scale := v.Digits()
-		return fmt.Sprintf("DECIMAL(%d,%d)", min(precision, 65), scale)
-	case v.SQLType == rows.Date:
-		return "DATE"
-	case v.SQLType.IsTime():
-		return "TIME(6)"
-	default:
-		return "DATETIME(6)"
-	}
-}
+var temporalCasts = map[rows.Type]string{rows.Date: "DATE", rows.OldTime: "TIME(6)"}
 
 func (e *Encoder) appendElements(dst []byte, c *Column, v jsonb.Value) []byte {
+	if v.Kind == jsonb.Object {
+		dst = append(dst, "JSON_OBJECT("...)
+	} else {
+		dst = append(dst, "JSON_ARRAY("...)
+	}
 	for i := range v.Len() {
 		if i > 0 {
 			dst = append(dst, ", "...)
@@ -106,7 +116,7 @@ func (e *Encoder) appendElements(dst []byte, c *Column, v jsonb.Value) []byte {
 		if v.Kind == jsonb.Object {
 			dst = append(appendString(dst, key), ',')
 		}
-		dst = e.appendJSON(dst, c, element)
+		dst = e.appendElement(dst, c, element)
 	}
 	return append(dst, ')')
 }
