@@ -26,6 +26,7 @@ func catchUpAlone(b *bench) {
 	const passes = 4 // one is too short to time
 	peer, relay := b.catchUp(1, passes, harness.ByPosition, false)
 	b.higher(comparison{"Catch-up, 1 reader", "MB/s", "mysqld", median(peer, cost.throughput), median(relay, cost.throughput)}, 2.5)
+	b.context(comparison{"Catch-up, 1 reader", "CPU s/GB", "mysqld", median(peer, cost.cpuPerGB), median(relay, cost.cpuPerGB)})
 }
 
 func (b *bench) catchUp(readers, passes int, mode harness.Mode, tls bool) (peerCosts, relayCosts []cost) {
@@ -51,25 +52,26 @@ func (b *bench) readAll(server *harness.Process, e harness.Endpoint, readers, pa
 		errs  = make([]error, readers)
 		wg    sync.WaitGroup
 	)
-	read := func() error {
-		stream, err := e.TryDump(harness.DumpRequest{Mode: mode})
-		if err != nil {
-			return err
-		}
-		defer stream.Close()
-		n, err := stream.Drain()
-		bytes.Add(n)
-		return err
-	}
 	cpu, started := b.cpuTime(server), time.Now()
 	for i := range readers {
 		wg.Go(func() {
 			for range passes {
-				errs[i] = errors.Join(errs[i], read())
+				n, err := readLog(e, mode)
+				bytes.Add(n)
+				errs[i] = errors.Join(errs[i], err)
 			}
 		})
 	}
 	wg.Wait()
 	harness.Check(b, errors.Join(errs...))
 	return cost{bytes.Load(), time.Since(started), b.cpuTime(server) - cpu}
+}
+
+func readLog(e harness.Endpoint, mode harness.Mode) (size int64, _ error) {
+	stream, err := e.TryDump(harness.DumpRequest{Mode: mode})
+	if err != nil {
+		return 0, err
+	}
+	defer stream.Close()
+	return stream.Drain()
 }

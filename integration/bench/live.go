@@ -5,9 +5,11 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/replication"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/mysql-relay/relay/integration/harness"
 )
@@ -28,7 +30,7 @@ func (d delivery) p99() float64      { return milliseconds(d.delays[len(d.delays
 func (d delivery) cpuMicro() float64 { return d.cpu.Seconds() * 1e6 / float64(len(d.delays)) }
 
 func liveSingle(b *bench) {
-	peer, relay := b.newLive().compare(1)
+	peer, relay := b.newLive(b.idlePrimary()).compare(1)
 	direct := 1e3 * median(peer, delivery.p50)
 	// The extra hop may add twice the direct delay.
 	b.atMost(comparison{"Live, 1 reader", "p50 µs", "mysqld, no hop", direct, 1e3 * median(relay, delivery.p50)}, 3*direct)
@@ -36,29 +38,51 @@ func liveSingle(b *bench) {
 
 func liveHundred(b *bench) {
 	const path = "Live, 100 readers"
-	peer, relay := b.newLive().compare(100)
+	peer, relay := b.newLive(b.idlePrimary()).compare(100)
 	b.lower(comparison{path, "CPU µs/delivery", "mysqld", median(peer, delivery.cpuMicro), median(relay, delivery.cpuMicro)}, 2)
 	b.lower(comparison{path, "p99 ms", "mysqld", median(peer, delivery.p99), median(relay, delivery.p99)}, 1)
 }
 
 func liveThousand(b *bench) {
 	const path = "Live, 1,000 readers"
-	l := b.newLive()
+	l := b.newLive(b.idlePrimary())
 	before := l.primary.PeakMiB(b)
 	peer, relay := l.compare(1000)
 	b.lower(comparison{path, "p99 ms", "mysqld", median(peer, delivery.p99), median(relay, delivery.p99)}, 4)
 	b.atMost(comparison{path, "peak MiB", "mysqld, growth", l.primary.PeakMiB(b) - before, l.relayPeak}, 128)
 }
 
-type live struct {
-	*bench
-	primary   *harness.MySQL
-	writer    harness.Session
-	relayPeak float64
+// liveMixed has ten more readers fetch the whole log over and over, as fast as they can.
+func liveMixed(b *bench) {
+	const path, readers = "Live, 500 readers", 500
+	primary := b.primary(b.size)
+	primary.Exec(b, "SET GLOBAL max_connections = 3000")
+	l := b.newLive(primary)
+	peerAlone, relayAlone := l.compare(readers)
+	l.catchingUp = 10
+	peer, relay := l.compare(readers)
+	for _, row := range []struct {
+		path        string
+		peer, relay []delivery
+	}{{path, peerAlone, relayAlone}, {path + ", 10 catching up", peer, relay}} {
+		b.context(comparison{row.path, "p50 ms", "mysqld", median(row.peer, delivery.p50), median(row.relay, delivery.p50)})
+		b.context(comparison{row.path, "p99 ms", "mysqld", median(row.peer, delivery.p99), median(row.relay, delivery.p99)})
+	}
 }
 
-func (b *bench) newLive() *live {
-	primary := harness.StartMySQL(b, harness.MySQL84, "--max-connections=3000")
+type live struct {
+	*bench
+	primary    *harness.MySQL
+	writer     harness.Session
+	relayPeak  float64
+	catchingUp int // readers beside the live ones
+}
+
+func (b *bench) idlePrimary() *harness.MySQL {
+	return harness.StartMySQL(b, harness.MySQL84, "--max-connections=3000")
+}
+
+func (b *bench) newLive(primary *harness.MySQL) *live {
 	writer := primary.Connect(b)
 	writer.Exec(b, "CREATE DATABASE live", "CREATE TABLE live.t (id INT AUTO_INCREMENT PRIMARY KEY, v VARCHAR(100))")
 	return &live{bench: b, primary: primary, writer: writer}
@@ -95,6 +119,7 @@ func (l *live) deliver(server *harness.Process, e harness.Endpoint, readers int)
 		wg.Go(func() { errs[i] = timeArrivals(stream, delays[i*liveCommits:][:liveCommits]) })
 	}
 
+	stop := l.catchUp(e)
 	cpu, next := l.cpuTime(server), time.Now()
 	for range liveCommits {
 		l.writer.Exec(l, "INSERT INTO live.t (v) VALUES (REPEAT('x', 100))")
@@ -103,10 +128,29 @@ func (l *live) deliver(server *harness.Process, e harness.Endpoint, readers int)
 	}
 	wg.Wait()
 	cpu = l.cpuTime(server) - cpu
-	harness.Check(l, errors.Join(errs...))
+	harness.Check(l, errors.Join(append(errs, stop())...))
 	l.endDumps()
 	slices.Sort(delays)
 	return delivery{delays, cpu}
+}
+
+func (l *live) catchUp(e harness.Endpoint) (stop func() error) {
+	var (
+		stopped atomic.Bool
+		group   errgroup.Group
+	)
+	for range l.catchingUp {
+		group.Go(func() (err error) {
+			for err == nil && !stopped.Load() {
+				_, err = readLog(e, harness.ByPosition)
+			}
+			return err
+		})
+	}
+	return func() error {
+		stopped.Store(true)
+		return group.Wait()
+	}
 }
 
 // endDumps ends the primary's dump threads, which would notice a hang-up only during the next run.

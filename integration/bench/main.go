@@ -30,6 +30,7 @@ var groups = []group{
 	{"live-single", liveSingle},
 	{"live-hundred", liveHundred},
 	{"live-thousand", liveThousand},
+	{"live-mixed", liveMixed},
 	{"seek", seek},
 	{"filter-catchup", filteredCatchUp},
 	{"filter-apply", filteredApply},
