@@ -60,6 +60,7 @@ type view struct {
 	// The newest segment's checkpoints, synced or not, and its readable end.
 	checkpoints []checkpoint
 	end         checkpoint
+	recent      recent
 	outdated    chan struct{} // closed when a later view is published
 }
 
@@ -276,7 +277,7 @@ func (l *Log) publishTail(s *segment, x *indexer) {
 }
 
 func (v *view) setTail(s *segment, x *indexer) {
-	v.checkpoints, v.end = x.checkpoints, x.whole.clone()
+	v.checkpoints, v.end, v.recent = x.checkpoints, x.whole.clone(), recent{}
 	s.size.Store(int64(v.end.offset))
 }
 

@@ -79,6 +79,7 @@ func (w *Writer) recover() error {
 func (w *Writer) resume(x *indexer) error {
 	a := w.open
 	w.log.publishTail(a.segment, x)
+	a.recent = recent{}
 	w.indexer, w.buffer, w.written = x, w.buffer[:0], x.offset
 	if err := a.file.Truncate(int64(x.offset)); err != nil {
 		return err

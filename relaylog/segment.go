@@ -20,10 +20,11 @@ type segment struct {
 	generation GenerationNumber
 	name       string
 
-	size     atomic.Int64            // readable bytes; final once next is set
-	next     atomic.Pointer[segment] // nil for the newest
-	modified time.Time               // final once next is set
-	head     atomic.Pointer[head]    // read when first needed
+	size     atomic.Int64                 // readable bytes; final once next is set
+	next     atomic.Pointer[segment]      // nil for the newest
+	modified time.Time                    // final once next is set
+	head     atomic.Pointer[head]         // read when first needed
+	stored   atomic.Pointer[[]checkpoint] // of its seek file, kept while it has readers
 	removed  atomic.Bool
 
 	archived atomic.Bool // the archive is known to hold it
@@ -117,6 +118,9 @@ type pinned struct {
 }
 
 func (p *pinned) ReadAt(b []byte, offset int64) (int, error) {
+	if v := p.segment.log.view(); v.newest() == p.segment && v.recent.readAt(b, binlog.Offset(offset)) {
+		return len(b), nil
+	}
 	n, err := p.bytes.ReadAt(b, offset)
 	switch {
 	case err == nil:
@@ -141,6 +145,7 @@ func (p *pinned) Close() {
 	if s.readers--; p.object == nil {
 		if s.fileUsers--; s.fileUsers == 0 {
 			_ = s.file.Close() // only read
+			s.stored.Store(nil)
 		}
 	}
 }

@@ -15,6 +15,7 @@ type active struct {
 	head    *head
 	file    vfs.File
 	seek    vfs.File
+	recent  recent // the writer's own
 
 	synced   binlog.Offset
 	failed   error // of a sync; nothing after synced can be trusted

@@ -123,9 +123,13 @@ func (w *Writer) write(b []byte) error {
 		w.failed = fmt.Errorf("writing %s at offset %d: %w", s.path(), w.written, err)
 		return w.failed
 	}
+	w.open.recent = w.open.recent.with(b, w.written)
 	w.written += binlog.Offset(len(b))
 	if w.indexer.whole.offset > s.end() {
-		w.log.publishTail(s, w.indexer)
+		w.log.publish(func(v *view) {
+			v.setTail(s, w.indexer)
+			v.recent = w.open.recent
+		})
 	}
 	if w.backlog += len(b); w.backlog >= syncAfterBytes || w.log.options.SyncInterval == 0 {
 		w.backlog = 0

@@ -89,7 +89,7 @@ func (s *session) completeRequest(req *dump.Request) {
 	req.Checksum = strings.ToUpper(s.sql.UserVariable("source_binlog_checksum", "master_binlog_checksum").Text)
 	req.Mirror = s.sql.UserVariable("relay_mirror").Text
 	req.User, req.Progress = s.account.name, &s.progress
-	req.RollsBack = s.client.HasChannel
+	req.IsMysqld = s.client.HasChannel
 	req.MariaDB = s.sql.UserVariable("mariadb_slave_capability").Text != ""
 	req.WriteTimeout = s.timeout("net_write_timeout", 0)
 }

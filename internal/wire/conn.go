@@ -31,6 +31,10 @@ type Conn struct {
 	sequence uint8
 	frames   *frames // the top layer of socket, if the protocol is compressed
 
+	bare     net.Conn // socket without its layers
+	hurrier  *hurrier // the lowest layer, if the socket allows one
+	hurrying bool
+
 	readSize int
 	in       []byte // received; in[taken:] is unread
 	taken    int
@@ -42,7 +46,15 @@ type Conn struct {
 }
 
 // NewConn returns a Conn that holds little memory while it is idle.
-func NewConn(socket net.Conn) *Conn { return &Conn{socket: socket, readSize: defaultReadSize} }
+func NewConn(socket net.Conn) *Conn {
+	c := &Conn{socket: socket, bare: socket, readSize: defaultReadSize}
+	if tcp, ok := socket.(*net.TCPConn); ok {
+		if h, err := newHurrier(tcp); err == nil {
+			c.socket, c.hurrier = h, h
+		}
+	}
+	return c
+}
 
 // SetReadSize sets how much one read may take from the socket.
 func (c *Conn) SetReadSize(n int) { c.readSize = n }
@@ -100,13 +112,10 @@ func (u *unread) Read(b []byte) (int, error) { return u.all.Read(b) }
 // AwaitHangUp discards what the peer sends until it leaves, or until a read
 // deadline passes. Replicas send nothing that matters during a dump.
 func (c *Conn) AwaitHangUp() error {
-	socket := c.socket
-	if c.frames != nil {
-		socket = c.frames.Conn // a frame that was read would renumber those being sent
-	}
+	// Below the layers, which would answer or renumber what is being sent.
 	var discard [64]byte
 	for {
-		if _, err := socket.Read(discard[:]); err != nil {
+		if _, err := c.bare.Read(discard[:]); err != nil {
 			return err
 		}
 	}

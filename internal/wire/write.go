@@ -149,7 +149,7 @@ func (c *Conn) send(b []byte) error {
 }
 
 func (c *Conn) armWrite() error {
-	if c.WriteTimeout == 0 {
+	if c.WriteTimeout == 0 || c.hurrying {
 		return nil
 	}
 	return c.socket.SetWriteDeadline(time.Now().Add(c.WriteTimeout))

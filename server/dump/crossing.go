@@ -39,6 +39,7 @@ func (st *stream) nextFile(ctx context.Context) error {
 // until that place is known, so that a cut at any time loses and repeats nothing.
 func (st *stream) carry(ctx context.Context, end binlog.Position) error {
 	r, g := st.reader, st.reader.Generation()
+	st.skipped = false
 	passed := r.Previous().Clone()
 	for {
 		if err := r.SeekHeld(g.Inherited, &passed); err != nil {
@@ -59,7 +60,10 @@ func (st *stream) carry(ctx context.Context, end binlog.Position) error {
 		case !st.req.blocks():
 			return errLogEnded
 		default:
-			err = st.waitAt(ctx, changed, end)
+			if err = st.beforeSleep(end); err == nil {
+				st.sleep(ctx, changed)
+				err = context.Cause(ctx)
+			}
 		}
 		if err != nil {
 			return err

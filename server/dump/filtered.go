@@ -61,7 +61,7 @@ func (st *stream) sendMore(ctx context.Context) error {
 	case err != nil:
 		return err
 	case st.rewriter == nil:
-		return st.sendEvents()
+		return st.sendPlain()
 	}
 	return st.sendFiltered()
 }

@@ -39,8 +39,9 @@ type Request struct {
 
 	// User decides the filter.
 	User string
-	// RollsBack is set for a MySQL replica, which can be told to drop part of a transaction.
-	RollsBack bool
+	// IsMysqld is set for a MySQL replica. Unlike other readers, it is known to drop
+	// part of a transaction when told to, and to ignore a heartbeat that it did not need.
+	IsMysqld bool
 	// MariaDB is set for a reader that says it is one.
 	MariaDB bool
 

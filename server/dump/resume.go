@@ -120,7 +120,7 @@ func (st *stream) resume(ctx context.Context, f *filter.Filter, kind aliasKind) 
 	case kind == aliasWhole:
 		return fatal("The replica may hold all or part of the transaction from %v to %d, under a filter that may have changed since. Let it apply what it has; then CHANGE REPLICATION SOURCE TO the end if Relay_Source_Log_File is %s, and else to the start",
 			from, plan.End, l.resumeAt.File)
-	case !plan.Atomic || !st.req.RollsBack:
+	case !plan.Atomic || !st.req.IsMysqld:
 		return fatal("%v is inside a transaction, and the part before it may have been sent under another filter. Go back to its start: CHANGE REPLICATION SOURCE TO SOURCE_LOG_FILE = '%s', SOURCE_LOG_POS = %d, once the replica has applied all before that",
 			l.resumeAt, from.File, from.Offset)
 	}

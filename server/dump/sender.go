@@ -44,6 +44,9 @@ type Sender struct {
 	Source   Source
 	ServerID binlog.ServerID
 	Filters  *Filters // nil if no one has any
+
+	shared   sharedStretches
+	couriers couriers
 }
 
 // Send streams the log until the reader leaves, ctx ends or, for a reader that
@@ -62,6 +65,7 @@ func (s *Sender) Send(ctx context.Context, conn *wire.Conn, req Request) error {
 	defer reader.Close()
 	st := newStream(s, conn, req, reader)
 	defer st.idle.Stop()
+	defer s.couriers.leave(st)
 	err = st.run(ctx)
 	if _, broken := errors.AsType[*brokenError](err); broken || err == nil {
 		return err

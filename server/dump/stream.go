@@ -37,11 +37,13 @@ type stream struct {
 	// generation, so that the reader can come back with them.
 	qualified bool
 
-	idle     *time.Timer // for the next heartbeat
-	lastSent time.Time
-	scratch  []byte
+	idle       *time.Timer // for the next heartbeat
+	timerFired bool
+	lastSent   time.Time
+	scratch    []byte
 
 	filtering
+	parking
 }
 
 func newStream(s *Sender, conn *wire.Conn, req Request, reader *relaylog.Reader) *stream {
@@ -52,6 +54,8 @@ func newStream(s *Sender, conn *wire.Conn, req Request, reader *relaylog.Reader)
 		qualified: req.Start.File == reader.File().QualifiedName(),
 		idle:      time.NewTimer(req.Heartbeat),
 	}
+	st.recall = make(chan struct{}, 1)
+	st.turn.Lock()
 	if req.Heartbeat <= 0 {
 		st.idle.Stop()
 	}
@@ -196,42 +200,47 @@ func (st *stream) reportSkipped() error {
 	return st.sendHeartbeat(st.position())
 }
 
-// wait sends what is buffered, and sleeps until the log changes.
-func (st *stream) wait(ctx context.Context, changed <-chan struct{}) error {
-	if err := st.reportSkipped(); err != nil {
-		return err
-	}
-	return st.waitAt(ctx, changed, st.position())
-}
-
-func (st *stream) waitAt(ctx context.Context, changed <-chan struct{}, at binlog.Position) error {
-	if st.reader.Release(); st.rewriter != nil {
-		st.rewriter.Rest()
-	}
-	for {
-		// The timer is left running, since resetting it for each commit costs
-		// more than the odd early wake-up.
-		if st.conn.Buffered() > 0 {
-			st.lastSent = time.Now()
-		}
-		if err := st.conn.Flush(); err != nil {
-			return broken(err)
-		}
-		select {
-		case <-changed:
-			return nil
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-st.idle.C:
-		}
-		left := st.req.Heartbeat - time.Since(st.lastSent)
-		if left <= 0 {
+// beforeSleep sends a heartbeat if one is due, and all that is buffered.
+func (st *stream) beforeSleep(at binlog.Position) error {
+	now := time.Now()
+	// The timer is left running, since resetting it for each commit costs more
+	// than the odd early wake-up.
+	if st.timerFired {
+		left := st.req.Heartbeat - now.Sub(st.lastSent)
+		if left <= 0 && st.conn.Buffered() == 0 && !st.skipped {
 			if err := st.sendHeartbeat(at); err != nil {
 				return err
 			}
+		}
+		if left <= 0 {
 			left = max(st.req.Heartbeat, time.Millisecond)
 		}
+		st.timerFired = false
 		st.idle.Reset(left)
+	}
+	return st.rest(now)
+}
+
+// rest sends what is owed to the reader, and gives the buffers back.
+func (st *stream) rest(now time.Time) error {
+	if err := st.reportSkipped(); err != nil {
+		return err
+	}
+	if st.reader.Release(); st.rewriter != nil {
+		st.rewriter.Rest()
+	}
+	if st.conn.Buffered() > 0 {
+		st.lastSent = now
+	}
+	return broken(st.conn.Flush())
+}
+
+func (st *stream) sleep(ctx context.Context, wake <-chan struct{}) {
+	select {
+	case <-wake:
+	case <-ctx.Done():
+	case <-st.idle.C:
+		st.timerFired = true
 	}
 }
 
