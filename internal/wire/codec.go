@@ -24,15 +24,24 @@ func Zlib() Codec { return zlibCodec{} }
 
 // Zstd returns the codec of CLIENT_ZSTD_COMPRESSION_ALGORITHM, for a level from 1 to 22.
 func Zstd(level int) Codec {
-	// The library's best level is too slow for a link, and takes 30 MiB a core.
-	return zstdCodec{zstdEncoders[min(zstd.EncoderLevelFromZstd(level), zstd.SpeedBetterCompression)]()}
+	// At MySQL's default of 3, the library's fastest level sends about as many
+	// bytes as mysqld. Its best one is too slow for a link.
+	speed := zstd.SpeedBetterCompression
+	if level <= 3 {
+		speed = zstd.SpeedFastest
+	} else if level <= 7 {
+		speed = zstd.SpeedDefault
+	}
+	return zstdCodec{zstdEncoders[speed]()}
 }
 
 type zlibCodec struct{}
 
 func (zlibCodec) String() string { return "zlib" }
 
-const zlibLevel = 5
+// zlibLevel sends no more than mysqld does, since frames are ten times as large.
+// Higher ones take twice the time to save a hundredth.
+const zlibLevel = 2
 
 var (
 	zlibWriters = sync.Pool{New: func() any { return must(zlib.NewWriterLevel(nil, zlibLevel)) }}
