@@ -23,7 +23,7 @@ const (
 )
 
 // administer carries out a statement that needs admin rights.
-func (s *session) administer(ctx context.Context, statement query.Administrative) error {
+func (s *session) administer(ctx context.Context, statement query.Administrative, parameters []result.Value) error {
 	if err := s.needAdmin(); err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (s *session) administer(ctx context.Context, statement query.Administrative
 		}
 		return s.purge(func(f relaylog.File) bool { return older[f.Path()] })
 	case query.PurgeBefore:
-		limit, err := s.sql.Time(ctx, statement.Time)
+		limit, err := s.sql.Time(ctx, statement.Time, parameters)
 		if err != nil {
 			return err
 		}

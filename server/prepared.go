@@ -41,6 +41,7 @@ func (s *session) prepare(ctx context.Context, packet []byte) (err error) {
 	if p.call.statement, err = query.Parse(p.call.text); err != nil {
 		return err
 	}
+	p.parameters.Count = p.call.statement.Parameters()
 	forwards := s.belongsToPrimary(p.call.statement)
 	switch statement := p.call.statement.(type) {
 	case query.Prepare:
@@ -48,14 +49,13 @@ func (s *session) prepare(ctx context.Context, packet []byte) (err error) {
 	case query.Other:
 		forwards = true
 	case query.Evaluable:
-		p.parameters.Count = statement.Parameters()
 		outcome, err := s.sql.Run(ctx, statement, make([]result.Value, p.parameters.Count))
 		// A SET without parameters runs as text, so that both servers learn of it.
 		own := outcome.Reads&(query.Own|query.Coordinate) == query.Own || outcome.Changes != query.Nothing && p.parameters.Count == 0
 		forwards = errors.Is(err, query.ErrNeedsPrimary) || s.primary != nil && !own
 	}
 	if forwards {
-		return s.forward(ctx, packet, false)
+		return s.forwardCall(ctx, mysql.COM_STMT_PREPARE, p.call)
 	}
 	id, err := s.prepared.add(p)
 	if err != nil {

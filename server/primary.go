@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/mysql-relay/relay/filter"
+	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/server/proxy"
 	"github.com/mysql-relay/relay/server/query"
 	"github.com/mysql-relay/relay/server/result"
@@ -136,8 +137,12 @@ func (s *session) ping(ctx context.Context, packet []byte) error {
 	return s.reply().OK()
 }
 
-func (s *session) forwardCall(ctx context.Context, c call) error {
-	return s.forward(ctx, append([]byte{mysql.COM_QUERY}, c.text...), c.more)
+// forwardCall sends a statement's text, in a spelling that the primary knows.
+func (s *session) forwardCall(ctx context.Context, command byte, c call) error {
+	if _, ok := c.statement.(query.ShowLogStatus); ok {
+		c.text = binlog.LogStatusStatement(s.server.version())
+	}
+	return s.forward(ctx, append([]byte{command}, c.text...), c.more)
 }
 
 // forward has the primary answer a command.

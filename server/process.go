@@ -138,8 +138,8 @@ func textOrNull(text string) result.Value {
 	return result.String(text)
 }
 
-func (s *session) kill(ctx context.Context, statement query.Kill) error {
-	value, err := s.sql.Value(ctx, statement.ID)
+func (s *session) kill(ctx context.Context, statement query.Kill, parameters []result.Value) error {
+	value, err := s.sql.Value(ctx, statement.ID, parameters)
 	if err != nil {
 		return err
 	}

@@ -60,9 +60,9 @@ func (s *session) execute(ctx context.Context, c call) error {
 		}
 	}
 	if s.belongsToPrimary(c.statement) {
-		return s.forwardCall(ctx, c)
+		return s.forwardCall(ctx, mysql.COM_QUERY, c)
 	}
-	set, err := s.answer(ctx, c.statement)
+	set, err := s.answer(ctx, c)
 	if errors.Is(err, query.ErrNeedsPrimary) {
 		return result.Errorf(mysql.ER_NOT_SUPPORTED_YET, "The relay cannot evaluate this statement's argument; give it as a plain value")
 	} else if err != nil {
@@ -75,7 +75,7 @@ func (s *session) evaluate(ctx context.Context, c call, statement query.Evaluabl
 	outcome, err := s.sql.Run(ctx, statement, c.parameters)
 	switch {
 	case s.primaryEvaluates(ctx, c, statement, outcome, err):
-		if err := s.forwardCall(ctx, c); err != nil {
+		if err := s.forwardCall(ctx, mysql.COM_QUERY, c); err != nil {
 			return err
 		}
 		outcome.Apply() // a dump takes its settings from the relay's copy
@@ -93,8 +93,8 @@ func (s *session) evaluate(ctx context.Context, c call, statement query.Evaluabl
 }
 
 // answer carries out one of the relay's own statements. A nil set stands for OK.
-func (s *session) answer(ctx context.Context, statement query.Statement) (*result.Set, error) {
-	switch statement := statement.(type) {
+func (s *session) answer(ctx context.Context, c call) (*result.Set, error) {
+	switch statement := c.statement.(type) {
 	case query.ShowLogs:
 		return s.server.showLogs(), nil
 	case query.ShowLogStatus:
@@ -104,13 +104,13 @@ func (s *session) answer(ctx context.Context, statement query.Statement) (*resul
 	case query.ShowReplicaStatus:
 		return s.server.showReplicaStatus(statement.Legacy), nil
 	case query.Administrative:
-		return nil, s.administer(ctx, statement)
+		return nil, s.administer(ctx, statement, c.parameters)
 	case query.ShowReplicas:
 		return s.server.showReplicas(statement.Legacy), nil
 	case query.ShowProcesses:
 		return s.showProcesses(statement.Full), nil
 	case query.Kill:
-		return nil, s.kill(ctx, statement)
+		return nil, s.kill(ctx, statement, c.parameters)
 	case query.Refused:
 		return nil, result.Errorf(mysql.ER_NOT_SUPPORTED_YET, "The relay does not support %s, and does not pass it to the primary", statement.What)
 	case query.Other:

@@ -168,10 +168,7 @@ func (s *server) history(ctx context.Context) (h history, err error) {
 }
 
 func (s *server) logStatusStatement() string {
-	if binlog.VersionAtLeast(s.variables["version"], 8, 2, 0) {
-		return "SHOW BINARY LOG STATUS"
-	}
-	return "SHOW MASTER STATUS"
+	return binlog.LogStatusStatement(s.variables["version"])
 }
 
 // newestFile returns the name of the file that the server is writing.

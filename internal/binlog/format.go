@@ -69,6 +69,14 @@ func VersionAtLeast(serverVersion string, major, minor, patch int) bool {
 	return slices.Compare(have[:], []int{major, minor, patch}) >= 0
 }
 
+// LogStatusStatement is how a server of that version is asked where its log ends.
+func LogStatusStatement(serverVersion string) string {
+	if VersionAtLeast(serverVersion, 8, 2, 0) {
+		return "SHOW BINARY LOG STATUS"
+	}
+	return "SHOW MASTER STATUS"
+}
+
 // Description returns the format description event. Do not change it.
 func (f *Format) Description() Event { return f.description }
 

@@ -148,10 +148,7 @@ func (s *snapshot) whilePaused(v *view) error {
 }
 
 func (s *snapshot) readPosition(v *view) error {
-	statement := "SHOW MASTER STATUS"
-	if binlog.VersionAtLeast(s.version, 8, 2, 0) {
-		statement = "SHOW BINARY LOG STATUS"
-	}
+	statement := binlog.LogStatusStatement(s.version)
 	status, err := s.locker.Query(statement)
 	if err != nil {
 		return err

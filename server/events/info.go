@@ -18,10 +18,12 @@ import (
 type describer struct {
 	// namesAllFlags is set from 8.1 on. Older servers name only STMT_END_F.
 	namesAllFlags bool
+	// saysMB3 is set from 8.0.30 on, when utf8 was renamed.
+	saysMB3 bool
 }
 
 func newDescriber(f *binlog.Format) describer {
-	return describer{namesAllFlags: binlog.VersionAtLeast(f.ServerVersion, 8, 1, 0)}
+	return describer{namesAllFlags: binlog.VersionAtLeast(f.ServerVersion, 8, 1, 0), saysMB3: binlog.VersionAtLeast(f.ServerVersion, 8, 0, 30)}
 }
 
 // info describes e, which is in format f.
@@ -63,7 +65,7 @@ func (d describer) info(f *binlog.Format, e binlog.Event) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		return "@" + literal.Name(string(v.Name)) + "=" + value(v), nil
+		return "@" + literal.Name(string(v.Name)) + "=" + d.value(v), nil
 	}
 	c := binlog.Cursor{Rest: f.Body(e)}
 	text := plainFields(e.Kind(), &c)
@@ -154,7 +156,7 @@ func statement(f *binlog.Format, e binlog.Event) (string, error) {
 	return text, nil
 }
 
-func value(v binlog.UserVariable) string {
+func (d describer) value(v binlog.UserVariable) string {
 	switch {
 	case v.Null:
 		return "NULL"
@@ -172,6 +174,9 @@ func value(v binlog.UserVariable) string {
 	digits, collation := `""`, charset.CollationName(v.Collation)
 	if len(v.Data) > 0 {
 		digits = fmt.Sprintf("0x%X", v.Data)
+	}
+	if rest, isOldName := strings.CutPrefix(collation, "utf8_"); isOldName && d.saysMB3 {
+		collation = "utf8mb3_" + rest
 	}
 	set, _, _ := strings.Cut(collation, "_")
 	return "_" + set + " " + digits + " COLLATE " + collation

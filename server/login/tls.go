@@ -58,7 +58,9 @@ func TLSConfig(settings conf.Server, dataDir string) (*tls.Config, error) {
 // fall back. It is weak, so it is only for where plain text is admitted too.
 func admitOldClients(cfg *tls.Config) {
 	cfg.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		if hello.SupportsCertificate(&cfg.Certificates[0]) == nil {
+		anyName := *hello
+		anyName.ServerName = ""
+		if anyName.SupportsCertificate(&cfg.Certificates[0]) == nil {
 			return cfg, nil
 		}
 		return oldClientConfig()

@@ -37,8 +37,8 @@ type evaluator struct {
 	outcome    Outcome
 }
 
-func (s *Session) evaluator(ctx context.Context) *evaluator {
-	return &evaluator{session: s, ctx: ctx, now: time.Now()}
+func (s *Session) evaluator(ctx context.Context, markers []int, parameters []result.Value) *evaluator {
+	return &evaluator{session: s, ctx: ctx, now: time.Now(), markers: markers, parameters: parameters}
 }
 
 func (e *evaluator) change(kind Changes, apply func()) {

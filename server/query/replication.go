@@ -178,7 +178,7 @@ func (r *reader) rest() string {
 func (r *reader) expression() Expression {
 	if statement, ok := parseGeneral("DO " + r.rest()).(Evaluable); ok {
 		if do, ok := statement.node.(*ast.DoStmt); ok && len(do.Exprs) == 1 {
-			return Expression{do.Exprs[0]}
+			return Expression{do.Exprs[0], statement.markers}
 		}
 	}
 	r.Fail(mysql.NewError(mysql.ER_PARSE_ERROR, "You have an error in your SQL syntax: the statement must end with one value"))

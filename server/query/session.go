@@ -105,9 +105,6 @@ func (o Outcome) Apply() {
 	}
 }
 
-// Parameters counts the ? in the statement.
-func (e Evaluable) Parameters() int { return len(e.markers) }
-
 // IsDiagnostic reports whether the statement asks about the one before it.
 func (e Evaluable) IsDiagnostic() bool {
 	show, ok := e.node.(*ast.ShowStmt)
@@ -116,8 +113,7 @@ func (e Evaluable) IsDiagnostic() bool {
 
 // Run evaluates a statement with a value for each of its parameters.
 func (s *Session) Run(ctx context.Context, statement Evaluable, parameters []result.Value) (Outcome, error) {
-	e := s.evaluator(ctx)
-	e.markers, e.parameters = statement.markers, parameters
+	e := s.evaluator(ctx, statement.markers, parameters)
 	var err error
 	switch node := statement.node.(type) {
 	case nil:
@@ -138,8 +134,8 @@ func (s *Session) Run(ctx context.Context, statement Evaluable, parameters []res
 }
 
 // Value evaluates the argument of a statement.
-func (s *Session) Value(ctx context.Context, expression Expression) (result.Value, error) {
-	return s.evaluator(ctx).eval(expression.node)
+func (s *Session) Value(ctx context.Context, expression Expression, parameters []result.Value) (result.Value, error) {
+	return s.evaluator(ctx, expression.markers, parameters).eval(expression.node)
 }
 
 func (e *evaluator) selectValues(node *ast.SelectStmt) (*result.Set, error) {

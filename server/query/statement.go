@@ -10,11 +10,14 @@ import (
 )
 
 // Statement is one of the types in this file.
-type Statement interface{ statement() }
+type Statement interface {
+	// Parameters counts the ? in the statement.
+	Parameters() int
+}
 
 type is struct{}
 
-func (is) statement() {}
+func (is) Parameters() int { return 0 }
 
 // Administrative is a Statement that changes the relay.
 type Administrative interface {
@@ -28,7 +31,6 @@ func (admin) administrative() {}
 
 // Evaluable is a statement for Session.Run, which may still find that it needs the primary.
 type Evaluable struct {
-	is
 	node ast.StmtNode
 	// markers holds the offset of each ? in the text.
 	markers []int
@@ -88,7 +90,6 @@ type ShowProcesses struct {
 
 // Kill is KILL [CONNECTION | QUERY] id.
 type Kill struct {
-	is
 	ID        Expression
 	QueryOnly bool
 }
@@ -126,4 +127,16 @@ type ChangeSource struct {
 type Option struct{ Name, Value string }
 
 // Expression is an argument of a statement, for Session.Value.
-type Expression struct{ node ast.ExprNode }
+type Expression struct {
+	node    ast.ExprNode
+	markers []int
+}
+
+// Parameters counts the ? in the statement.
+func (e Evaluable) Parameters() int { return len(e.markers) }
+
+// Parameters counts the ? in the statement.
+func (k Kill) Parameters() int { return len(k.ID.markers) }
+
+// Parameters counts the ? in the statement.
+func (p PurgeBefore) Parameters() int { return len(p.Time.markers) }

@@ -17,8 +17,8 @@ import (
 const SystemOffsetVariable = "relay_source_utc_offset"
 
 // Time evaluates an argument that is a date and time in the session's zone.
-func (s *Session) Time(ctx context.Context, expression Expression) (time.Time, error) {
-	e := s.evaluator(ctx)
+func (s *Session) Time(ctx context.Context, expression Expression, parameters []result.Value) (time.Time, error) {
+	e := s.evaluator(ctx, expression.markers, parameters)
 	value, err := e.eval(expression.node)
 	if err != nil {
 		return time.Time{}, err
