@@ -26,6 +26,8 @@ var groups = []group{
 	{"catchup-gtid", catchUpByGTID},
 	{"catchup-tls", catchUpWithTLS},
 	{"catchup-single", catchUpAlone},
+	{"compression-zlib", compressWithZlib},
+	{"compression-zstd", compressWithZstd},
 	{"ingest", ingest},
 	{"live-single", liveSingle},
 	{"live-hundred", liveHundred},

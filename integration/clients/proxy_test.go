@@ -1,0 +1,198 @@
+package clients
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-mysql-org/go-mysql/client"
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/mysql-relay/relay/integration/harness"
+)
+
+func wantRow(t *testing.T, s harness.Session, query string, want ...string) {
+	t.Helper()
+	if got := s.Query(t, query).Rows; len(got) != 1 || !slices.Equal(got[0], want) {
+		t.Errorf("%s: got %.200q, want %q", query, got, want)
+	}
+}
+
+func wantError(t *testing.T, s harness.Session, query string, code int, parts ...string) {
+	t.Helper()
+	if _, err := s.TryQuery(query); harness.ErrorCode(err) != code || !harness.ContainsAll(err.Error(), parts...) {
+		t.Errorf("%s: got %v, want error %d with %q", query, err, code, parts)
+	}
+}
+
+func (s *site) waitLinks(t *testing.T, want string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		if got := s.primary.Value(t, "SELECT COUNT(*) FROM information_schema.processlist WHERE user = 'wide'"); got != want {
+			return fmt.Errorf("the proxy account has %s connections, want %s", got, want)
+		}
+		return nil
+	})
+}
+
+func (s *site) proxy(t *testing.T) {
+	wantError(t, s.relay.Connect(t), "SHOW CREATE TABLE shop.orders", 1235, "proxy = {", "[users.plain]")
+
+	t.Run("connects only when needed", func(t *testing.T) {
+		s.waitLinks(t, "0")
+		session := s.cdc.Connect(t)
+		session.Exec(t, "SET @a = 5", "SELECT 1", "SHOW BINARY LOGS")
+		s.waitLinks(t, "0")
+		wantRow(t, session, "SELECT @a, CURRENT_USER() FROM (SELECT 1) t", "5", "wide@%")
+		wantRow(t, s.cdc.Connect(t), "SELECT @a FROM (SELECT 1) t", harness.Null)
+		s.waitLinks(t, "2")
+	})
+	t.Run("one session", func(t *testing.T) {
+		s.waitLinks(t, "0")
+		session := s.cdc.Connect(t)
+		harness.Check(t, session.UseDB("shop"))
+		wantError(t, session, "SET time_zone = 'nowhere'", 1298)
+		session.Exec(t, "SET NAMES latin1", "BEGIN", "INSERT INTO orders (note) VALUES ('\xe9')", "SELECT HEX(note) INTO @hex FROM orders WHERE id = LAST_INSERT_ID()")
+		wantRow(t, session, "SELECT @hex, DATABASE()", "C3A9", "shop")
+		wantRow(t, session, "SELECT @@server_id", s.relay.Value(t, "SELECT @@server_id"))
+		if !session.IsInTransaction() {
+			t.Error("the relay's own answer lost the transaction's flag")
+		}
+		session.Exec(t, "ROLLBACK", "SELECT 1/0")
+		wantRow(t, session, "SHOW WARNINGS", "Warning", "1365", "Division by 0")
+		wantError(t, session, "SELECT * FROM missing", 1146)
+		wantError(t, session, "SELECT @@global.rpl_semi_sync_source_enabled", 1193)
+	})
+	t.Run("large and prepared", s.largeAndPrepared)
+	t.Run("never KILL", s.neverKill)
+}
+
+func (s *site) largeAndPrepared(t *testing.T) {
+	session := s.cdc.Connect(t)
+	for _, size := range []int{1<<24 - 5, 1<<24 - 4, 40 << 20} { // the first fills a packet exactly
+		if got := session.Query(t, fmt.Sprintf("SELECT REPEAT('a', %d)", size)).Rows[0][0]; len(got) != size {
+			t.Errorf("got %d bytes, want %d", len(got), size)
+		}
+	}
+	result, err := session.Execute("SELECT column_name, ? + 1 FROM information_schema.columns WHERE table_schema = ? AND table_name = 'orders' ORDER BY ordinal_position", 41, "shop")
+	harness.Check(t, err)
+	name, _ := result.GetString(1, 0)
+	if sum, _ := result.GetInt(1, 1); name != "note" || sum != 42 {
+		t.Errorf("a prepared statement gave %q, %d", name, sum)
+	}
+	s.primary.Exec(t, "CREATE PROCEDURE shop.two() BEGIN SELECT 1; SELECT 2; END")
+	defer s.primary.Exec(t, "DROP PROCEDURE shop.two")
+	got, err := s.several(t, "SHOW CREATE TABLE shop.orders; SELECT @@server_uuid; CALL shop.two(); SELECT 3 FROM missing.t; SELECT 4")
+	if want := []string{"orders", s.relay.Value(t, "SELECT @@server_uuid"), "1", "2"}; !slices.Equal(got, want) || harness.ErrorCode(err) != 1049 {
+		t.Errorf("several statements gave %q, %v; want %q and error 1049", got, err, want)
+	}
+}
+
+// several sends statements in one command, and returns the first value of each result set.
+func (s *site) several(t *testing.T, statements string) (values []string, failure error) {
+	t.Helper()
+	conn, err := client.Connect(s.cdc.Addr(), s.cdc.User, s.cdc.Password, "", func(c *client.Conn) error {
+		_ = c.SetCapability(mysql.CLIENT_MULTI_RESULTS)
+		return c.SetCapability(mysql.CLIENT_MULTI_STATEMENTS)
+	})
+	harness.Check(t, err)
+	defer conn.Close()
+	_, err = conn.ExecuteMultiple(statements, func(result *mysql.Result, err error) {
+		if failure = err; err == nil && result.HasResultset() {
+			value, _ := result.GetString(0, 0)
+			values = append(values, strings.Clone(value))
+		}
+	})
+	harness.Check(t, err)
+	return values, failure
+}
+
+func (s *site) neverKill(t *testing.T) {
+	bystander, session := s.primary.Connect(t), s.cdc.Connect(t)
+	kill := fmt.Sprint("KILL ", bystander.GetConnectionID())
+	session.Exec(t, "SELECT * FROM shop.orders", "SET @kill = '"+kill+"'", "PREPARE fine FROM 'SELECT 7 FROM (SELECT 1) t'")
+	wantRow(t, session, "EXECUTE fine", "7")
+	for statement, code := range map[string]int{
+		kill: 1094, "/* first */ /*!50000 " + kill + " */": 1094, "PREPARE s FROM '" + kill + "'": 1295, "PREPARE s FROM @kill": 1295,
+		"DO 1; " + kill: 1064, "RESET BINARY LOGS AND GTIDS": 1235, "SHUTDOWN": 1235, "PURGE BINARY LOGS BEFORE NOW()": 1227,
+	} {
+		wantError(t, session, statement, code)
+	}
+	if _, err := s.several(t, "SELECT * FROM (SELECT 1) t; "+kill); harness.ErrorCode(err) != 1094 {
+		t.Errorf("KILL behind another statement: got %v", err)
+	}
+	if _, err := session.Execute("KILL ?", bystander.GetConnectionID()); harness.ErrorCode(err) != 1094 {
+		t.Errorf("a prepared KILL: got %v", err)
+	}
+	harness.Check(t, bystander.Ping())
+
+	// KILL on the relay ends a statement that waits for the primary.
+	ended := make(chan error)
+	go func() {
+		_, err := session.TryQuery("SELECT SLEEP(1000)")
+		ended <- err
+	}()
+	killer := s.cdc.Connect(t)
+	harness.Eventually(t, func() error {
+		if got := fmt.Sprint(killer.Query(t, "SHOW PROCESSLIST").Rows); !strings.Contains(got, "SLEEP(1000)") {
+			return fmt.Errorf("not running yet: %s", got)
+		}
+		return nil
+	})
+	killer.Exec(t, fmt.Sprint("KILL QUERY ", session.GetConnectionID()))
+	if err := <-ended; err == nil {
+		t.Error("the statement was not interrupted")
+	}
+}
+
+func (s *site) proxyWithFilter(t *testing.T) {
+	s.primary.Exec(t, "CREATE DATABASE crm", "CREATE TABLE crm.notes (v INT)", "CREATE TABLE crm.secrets (v INT)", "CREATE TABLE crm.people (email TEXT)",
+		"CREATE ROLE inner_role, outer_role", "GRANT SELECT ON crm.secrets TO inner_role", "GRANT inner_role TO outer_role",
+		"CREATE USER narrow IDENTIFIED BY 'narrow-pw'", "GRANT RELOAD, REPLICATION CLIENT ON *.* TO narrow",
+		"GRANT SELECT, LOCK TABLES, EXECUTE ON shop.* TO narrow", "GRANT SELECT ON crm.notes TO narrow")
+	shop := s.relay.As("shop", "shop-pw")
+	const query = "SELECT COUNT(*) FROM crm.notes"
+	wantRow(t, shop.Connect(t), query, "0")
+	for _, tc := range [][2]string{
+		{"GRANT SELECT ON *.* TO narrow", "REVOKE SELECT ON *.* FROM narrow"},
+		{"GRANT PROCESS ON *.* TO narrow", "REVOKE PROCESS ON *.* FROM narrow"},
+		{"GRANT BACKUP_ADMIN ON *.* TO narrow", "REVOKE BACKUP_ADMIN ON *.* FROM narrow"},
+		{"GRANT SELECT ON crm.* TO narrow", "REVOKE SELECT ON crm.* FROM narrow"},
+		{"GRANT SELECT ON future.* TO narrow", "REVOKE SELECT ON future.* FROM narrow"},
+		{"GRANT SELECT ON `shop%`.* TO narrow", "REVOKE SELECT ON `shop%`.* FROM narrow"},
+		{"GRANT SELECT (email) ON crm.people TO narrow", "REVOKE SELECT (email) ON crm.people FROM narrow"},
+		{"GRANT SELECT ON performance_schema.* TO narrow", "REVOKE SELECT ON performance_schema.* FROM narrow"},
+		{"GRANT outer_role TO narrow", "REVOKE outer_role FROM narrow"},
+		{"CREATE VIEW shop.v AS SELECT * FROM crm.secrets", "DROP VIEW shop.v"},
+		{"CREATE PROCEDURE shop.p() SELECT * FROM crm.secrets", "DROP PROCEDURE shop.p"},
+	} {
+		s.primary.Exec(t, tc[0])
+		session := shop.Connect(t)
+		session.Exec(t, "SET sql_select_limit = 0") // must not blind the check
+		if _, err := session.TryQuery(query); harness.ErrorCode(err) != 1227 || strings.Contains(err.Error(), "secrets") {
+			t.Errorf("after %s: got %v, want error 1227 that names no table", tc[0], err)
+		}
+		s.primary.Exec(t, tc[1])
+		wantRow(t, shop.Connect(t), query, "0")
+	}
+}
+
+func (s *site) primaryOutOfReach(t *testing.T) {
+	inTransaction := s.cdc.Connect(t)
+	inTransaction.Exec(t, "BEGIN")
+	s.link.Redirect("")
+	wantError(t, inTransaction, "SELECT * FROM shop.orders", 1053, "lost its connection")
+	if inTransaction.Ping() == nil {
+		t.Error("the session outlived its transaction")
+	}
+
+	session := s.cdc.Connect(t)
+	session.Exec(t, "SET NAMES utf8mb4", "SET time_zone = '+03:00'", "SHOW BINARY LOGS")
+	wantError(t, session, "SHOW BINARY LOG STATUS", 1429, "cannot log in to the primary")
+	if _, err := s.cdc.Dump(t, harness.DumpRequest{}).All(); err != nil {
+		t.Errorf("a dump must not need the primary: %v", err)
+	}
+	s.link.Redirect(s.primary.Addr())
+	wantRow(t, session, "SELECT @@time_zone FROM (SELECT 1) t", "+03:00")
+}
