@@ -31,7 +31,7 @@ func catchUpAlone(b *bench) {
 
 func (b *bench) catchUp(readers, passes int, mode harness.Mode, tls bool) (peerCosts, relayCosts []cost) {
 	primary := b.primary(b.size)
-	relay := b.relay(primary, "")
+	relay := b.relay(primary)
 	from := func(server *harness.Process, e harness.Endpoint) func() cost {
 		e.TLS = tls
 		return func() cost {

@@ -25,7 +25,7 @@ func (c compressed) percent() float64 { return 100 * float64(c.onWire) / float64
 func (b *bench) compress(algorithm string) {
 	size := max(b.size/4, minSize) // the receiver is slow
 	primary := b.primary(size)
-	relay, replica := b.relay(primary, ""), harness.StartMySQL(b, harness.MySQL84)
+	relay, replica := b.relay(primary), harness.StartMySQL(b, harness.MySQL84)
 	end := primary.LogStatus(b).Position
 	from := func(server *harness.Process, e harness.Endpoint) func() compressed {
 		return func() compressed {

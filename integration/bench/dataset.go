@@ -97,9 +97,9 @@ func (b *bench) primary(size int64) *harness.MySQL {
 // plainLink keeps the relay's upstream link unencrypted, like that of its peers.
 const plainLink = harness.PlainLink
 
-// relay starts a relay, with further TOML tables if any, and waits until it holds all of primary's log.
-func (b *bench) relay(primary *harness.MySQL, tables string) *harness.Relay {
-	relay := harness.StartRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: plainLink, Tables: tables})
+// relay starts a relay and waits until it holds all of primary's log.
+func (b *bench) relay(primary *harness.MySQL) *harness.Relay {
+	relay := harness.StartRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: plainLink})
 	relay.WaitStored(b, primary)
 	return relay
 }

@@ -97,7 +97,7 @@ func (l *live) compare(readers int) (peers, relays []delivery) {
 		d.cpu -= commitsAlone
 		return d
 	}, func() delivery {
-		relay := l.relay(l.primary, "")
+		relay := l.relay(l.primary)
 		defer l.discard(relay)
 		d := l.deliver(relay.Process, relay.Endpoint, readers)
 		l.relayPeak = max(l.relayPeak, relay.PeakMiB(l))

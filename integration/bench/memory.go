@@ -20,7 +20,7 @@ func memory(b *bench) {
 		defer primary.Kill()
 		var peaks []float64
 		for range b.runs {
-			relay := b.relay(primary, "")
+			relay := b.relay(primary)
 			b.readAll(relay.Process, relay.Endpoint, 4, 1, harness.ByGTID)
 			peaks = append(peaks, relay.PeakMiB(b))
 			b.discard(relay)

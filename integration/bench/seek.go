@@ -22,7 +22,7 @@ func seek(b *bench) {
 
 func (b *bench) seekIn(size int64) comparison {
 	primary := b.primary(size)
-	relay := b.relay(primary, "")
+	relay := b.relay(primary)
 	uuid, lastText, _ := strings.Cut(primary.LogStatus(b).GTIDs, ":1-")
 	last, err := strconv.ParseInt(lastText, 10, 64)
 	harness.Check(b, err)
