@@ -173,6 +173,11 @@ func (rs *restrictions) checkDefinition(s *statement.Statement) *obstacle {
 	masked := func(column string) bool {
 		return slices.ContainsFunc(rules, func(r *restriction) bool { return strings.EqualFold(r.column, column) })
 	}
+	selects := func(column string) bool {
+		return slices.ContainsFunc(rules, func(r *restriction) bool {
+			return r.where != nil && slices.ContainsFunc(r.where.Columns(), func(used string) bool { return strings.EqualFold(used, column) })
+		})
+	}
 	flows, err := s.ColumnFlows()
 	if err != nil {
 		return passable("%s cannot be read to its end: %v", s.Verb, err)
@@ -180,6 +185,10 @@ func (rs *restrictions) checkDefinition(s *statement.Statement) *obstacle {
 	for _, flow := range flows {
 		if masked(flow.From) && !masked(flow.To) {
 			return passable("%s puts values from masked column %s of %s into %s, which has no mask", s.Verb, flow.From, table, flow.To)
+		}
+		// Another column could take the name, and select other rows.
+		if flow.Renamed && selects(flow.From) && !strings.EqualFold(flow.From, flow.To) {
+			return passable("%s renames column %s of %s, which a rows rule uses, to %s", s.Verb, flow.From, table, flow.To)
 		}
 	}
 	return nil

@@ -31,8 +31,8 @@ type Plan struct {
 	Size, OpeningSize, LastSize int64
 	// HasBegin is false for a statement that is a transaction by itself.
 	HasBegin bool
-	// Atomic is set if the stored transaction is rows that a storage engine
-	// commits together, so that a replica can roll back any part of it.
+	// Atomic is set if a replica can roll back any part of the transaction:
+	// it is one statement, or rows that a storage engine commits together.
 	Atomic bool
 	// Difference says where mode "mysql" decided otherwise than "safe" would.
 	Difference string
@@ -131,6 +131,7 @@ func (r *Rewriter) explain(err error) error {
 // r.gtid, r.begin and r.out.
 func (r *Rewriter) conclude() error {
 	p := &r.plan
+	p.Atomic = len(r.xidEvent) > 0 && !r.hasStatement || len(r.xidEvent)+len(r.begin) == 0
 	switch {
 	case !r.changed:
 		p.Outcome = Kept
@@ -141,7 +142,6 @@ func (r *Rewriter) conclude() error {
 		r.empty()
 	}
 	r.rememberXA()
-	p.Atomic = len(r.xidEvent) > 0 && !r.hasStatement
 	if p.HasBegin = len(r.begin) > 0; p.Outcome == Kept {
 		p.Size = int64(p.End - p.Start)
 		return nil

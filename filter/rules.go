@@ -91,14 +91,16 @@ func (l *ruleList) find(name string) (rule string, found bool) {
 // names holds the rules about database and table names. Its methods take names
 // as they are after rewrite_db.
 type names struct {
-	foldCase                                           bool
+	foldCase bool
+	// lenient admits rules that an earlier one overrides, as MySQL does.
+	lenient                                            bool
 	doDB, ignoreDB                                     ruleList
 	doTable, ignoreTable, wildDoTable, wildIgnoreTable ruleList
 	renames                                            map[string]string
 }
 
 func newNames(rules Rules, foldCase bool) (*names, RuleErrors) {
-	n := &names{foldCase: foldCase, renames: map[string]string{}}
+	n := &names{foldCase: foldCase, lenient: rules.Mode == MySQL, renames: map[string]string{}}
 	list := func(key string, written []string, matches func(rule, name string) bool) ruleList {
 		l := ruleList{key: key, written: written, matches: matches}
 		for _, rule := range written {
@@ -139,6 +141,8 @@ func (n *names) addRename(rule string) error {
 		return fmt.Errorf(`%q must have the form "old->new"`, rule)
 	case len([]rune(to)) > maxNameLength || strings.ContainsFunc(to, func(r rune) bool { return r == 0 || r > 0xFFFF }):
 		return fmt.Errorf("%q is not a name that MySQL allows for a database", to)
+	case n.renames[from] != "" && n.lenient:
+		return nil
 	case n.renames[from] != "":
 		return fmt.Errorf("%q can never match: an earlier rule renames %q", rule, from)
 	}
@@ -169,7 +173,7 @@ func (n *names) checkRule(key, rule string) error {
 		return fmt.Errorf("%q can never match: the wildcard is %%, in wild_do_table and wild_ignore_table", rule)
 	case !isWild && strings.Contains(rule, "%"):
 		return fmt.Errorf("%q is taken literally here; wildcards work in wild_do_table and wild_ignore_table", rule)
-	case key == "ignore_db" && !n.doDB.empty() && slices.Contains(n.doDB.folded, n.fold(rule)):
+	case key == "ignore_db" && !n.lenient && slices.Contains(n.doDB.folded, n.fold(rule)):
 		return fmt.Errorf("%q can never match: do_db lists it too, and comes first", rule)
 	case isWild:
 		database = strings.ReplaceAll(database, `\_`, "_")

@@ -7,6 +7,7 @@ import (
 	"github.com/mysql-relay/relay/filter/mask"
 	"github.com/mysql-relay/relay/filter/where"
 	"github.com/mysql-relay/relay/internal/rows"
+	"github.com/mysql-relay/relay/internal/rows/jsonb"
 )
 
 // Shape is the rows and masks of a filter, bound to one form of one table. It
@@ -87,13 +88,17 @@ func (s *Shape) Mask(row []rows.Value) {
 }
 
 // completeForInsert makes a whole row of the after image of an UPDATE.
-func (s *Shape) completeForInsert(row, before []rows.Value) error {
+func (s *Shape) completeForInsert(row, before []rows.Value) (err error) {
 	for i, v := range row {
 		switch name := s.table.Columns[i].Name; {
-		case v.State == rows.Absent:
+		case v.State == rows.Diff && s.Masks(i):
+		case v.State == rows.Absent, v.State == rows.Diff && before[i].State != rows.Present:
 			return fmt.Errorf("an UPDATE moves a row of %v into the kept set, and its image lacks column %s; set binlog_row_image = FULL", s.table, name)
-		case v.State == rows.Diff && !s.Masks(i):
-			return fmt.Errorf("an UPDATE moves a row of %v into the kept set, with only part of JSON column %s; set binlog_row_value_options = ''", s.table, name)
+		case v.State == rows.Diff:
+			row[i].State = rows.Present
+			if row[i].Data, err = jsonb.Apply(before[i].Data, v.Data); err != nil {
+				return fmt.Errorf("column %s of %v: %w; set binlog_row_value_options = ''", name, s.table, err)
+			}
 		}
 	}
 	return nil

@@ -4,7 +4,10 @@ import "github.com/mysql-relay/relay/internal/sqltext"
 
 // ColumnFlow says that one column of a table gets its values from another: it
 // is that column renamed, or is generated from it.
-type ColumnFlow struct{ From, To string }
+type ColumnFlow struct {
+	From, To string
+	Renamed  bool
+}
 
 // ColumnFlows reads a CREATE TABLE or ALTER TABLE. Every name in the expression
 // of a generated column counts as a source, that of a function too.
@@ -35,12 +38,12 @@ func (p *parser) columnClauses() (flows []ColumnFlow) {
 		if p.Accept("TO"); renames {
 			from := column
 			column = p.Identifier(p.Next())
-			flows = append(flows, ColumnFlow{from, column})
+			flows = append(flows, ColumnFlow{from, column, true})
 		}
 		key := p.SkipTo("AS", ",", ")")
 		for ; key == "AS"; key = p.SkipTo("AS", ",", ")") {
 			for _, from := range p.namesInGroup() {
-				flows = append(flows, ColumnFlow{from, column})
+				flows = append(flows, ColumnFlow{from, column, false})
 			}
 		}
 		more = key == ","

@@ -123,9 +123,9 @@ func TestTables(t *testing.T) {
 
 func TestColumnFlows(t *testing.T) {
 	for text, want := range map[string]string{
-		"CREATE TABLE t (a INT, b DECIMAL(3,1) GENERATED ALWAYS AS (f(`a`, 1)) STORED, KEY k ((a + 1)))": "[{f b} {a b}]",
-		"ALTER TABLE t CHANGE a b INT, RENAME COLUMN c TO d, MODIFY e INT AS (g), RENAME INDEX i TO j":   "[{a b} {c d} {g e}]",
-		"ALTER TABLE t ADD (x INT, y INT AS (a)), ADD COLUMN z INT AS (b)":                               "[{a y} {b z}]",
+		"CREATE TABLE t (a INT, b DECIMAL(3,1) GENERATED ALWAYS AS (f(`a`, 1)) STORED, KEY k ((a + 1)))": "[{f b false} {a b false}]",
+		"ALTER TABLE t CHANGE a b INT, RENAME COLUMN c TO d, MODIFY e INT AS (g), RENAME INDEX i TO j":   "[{a b true} {c d true} {g e false}]",
+		"ALTER TABLE t ADD (x INT, y INT AS (a)), ADD COLUMN z INT AS (b)":                               "[{a y false} {b z false}]",
 	} {
 		if got, err := parse(text).ColumnFlows(); err != nil || fmt.Sprint(got) != want {
 			t.Errorf("%s: got %v, %v", text, got, err)

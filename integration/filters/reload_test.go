@@ -1,6 +1,7 @@
 package filters
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,8 +43,8 @@ func requireCounts(t *testing.T, replica *harness.MySQL, want string) {
 	}
 }
 
-// stopInside runs a transaction, and stops the replica's receiver before the
-// last event of it.
+// stopInside runs a transaction, and stops the replica's receiver after its
+// first rows, or else before its COMMIT.
 func stopInside(t *testing.T, s *site, replica *harness.MySQL, link *harness.Proxy, statements ...string) {
 	t.Helper()
 	harness.Check(t, s.outcome(t, replica))
@@ -56,7 +57,7 @@ func stopInside(t *testing.T, s *site, replica *harness.MySQL, link *harness.Pro
 			rows++
 			return false
 		}
-		return rows > 0
+		return rows > 0 || bytes.Contains(e, []byte("COMMIT"))
 	}
 	cut := make(chan struct{})
 	link.SetTamper(func(connection int, offset int64, chunk []byte) int {
@@ -109,6 +110,14 @@ func testFilterChangesInsideTransaction(t *testing.T, primary, replica *harness.
 			}
 		})
 	}
+	t.Run("an emptied statement is now kept", func(t *testing.T) {
+		s, link := newShop(t, primary, replica, withoutA, harness.ByPosition)
+		stopInside(t, s, replica, link, "ALTER TABLE shop.a ADD m INT")
+		s.setFilter(t, "u", withoutB)
+		replica.StartReplica(t)
+		harness.Check(t, s.outcome(t, replica))
+		replica.Query(t, "SELECT m FROM shop.a")
+	})
 }
 
 func TestReloads(t *testing.T) {
@@ -177,7 +186,8 @@ func TestReloads(t *testing.T) {
 
 		t.Run("only excluded traffic still moves a replica, by "+string(mode), func(t *testing.T) {
 			s, _ := newShop(t, primary, replica, withoutA, mode)
-			primary.Exec(t, "INSERT shop.a VALUES (1)", "ALTER TABLE shop.a ADD m INT", "CREATE TABLE shop._a_gho LIKE shop.a",
+			primary.Exec(t, "INSERT shop.a VALUES (1)", "ALTER TABLE shop.a ADD m INT",
+				"CREATE TRIGGER shop.g BEFORE INSERT ON shop.a FOR EACH ROW SET NEW.m = 1", "DROP TRIGGER shop.g", "CREATE TABLE shop._a_gho LIKE shop.a",
 				"INSERT shop._a_gho SELECT * FROM shop.a", "RENAME TABLE shop.a TO shop._a_del, shop._a_gho TO shop.a", "DROP TABLE shop._a_del")
 			harness.Check(t, s.outcome(t, replica))
 			harness.Check(t, replica.Executed(t, primary.LogStatus(t).GTIDs))

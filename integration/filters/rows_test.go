@@ -35,7 +35,7 @@ const setState = "state = IF(" + predicate + ", 'kept', 'SECRET')"
 func randomOrders(random *rand.Rand, transactions int) string {
 	w := &scriptWriter{Rand: random}
 	const columns = `n INT, tenant INT, region ENUM('eu', 'us'), amount DECIMAL(6,2), day DATE, city VARCHAR(9) CHARSET latin1 COLLATE latin1_bin,
-		email VARCHAR(60), phone CHAR(20), note TEXT, doc JSON, state VARCHAR(9)`
+		email VARCHAR(60), phone CHAR(20), note TEXT, doc JSON, open JSON, state VARCHAR(9)`
 	w.add("CREATE DATABASE shop; USE shop; CREATE TABLE emails (n INT PRIMARY KEY, email VARCHAR(60) UNIQUE)")
 	w.add("CREATE TABLE orders (%s, PRIMARY KEY (n), KEY ((LOWER(email)))) PARTITION BY HASH (n) PARTITIONS 2; CREATE TABLE orders_keyless (%[1]s)", columns)
 	email := func(n int) string { return fmt.Sprintf("'SECRET%d@example.com'", n) }
@@ -46,11 +46,12 @@ func randomOrders(random *rand.Rand, transactions int) string {
 		values := map[string][]string{
 			"tenant": {"7", "9", "8", "7"}, "region": {"'eu'", "'us'"}, "amount": {"-1", "10.49", "10.5", "20.01", "99"},
 			"day": {"'2024-01-02'", "'2024-01-03'"}, "city": {"'Köln'", "'köln'"}, "email": {email(w.IntN(emails)), email(w.IntN(emails))},
+			"open":  {`JSON_OBJECT('a b', JSON_ARRAY(1, 2.50, DATE '2024-01-02', NULL, -3e0), 'c', 0, 'long', REPEAT('x', 300))`},
 			"phone": {"'SECRET phone'"}, "note": {"REPEAT('SECRET', 500)"}, "doc": {`JSON_OBJECT('a', 'SECRET 0', 'b', REPEAT('SECRET', 50))`},
 		}[column]
 		return column + " = " + pick(w.Rand, slices.Concat(values, values, values, []string{"NULL"})...)
 	}
-	all, added := strings.Fields("tenant region amount day city email phone note doc"), 0
+	all, added := strings.Fields("tenant region amount day city email phone note doc open"), 0
 	for i := range transactions {
 		table := pick(w.Rand, orderTables...)
 		if w.IntN(25) == 0 {
@@ -70,7 +71,8 @@ func randomOrders(random *rand.Rand, transactions int) string {
 			case 3:
 				w.add("DELETE FROM %s WHERE %s ORDER BY n LIMIT 2", table, some)
 			case 4:
-				w.add("UPDATE %s SET tenant = ELT(1 + (n + %d) %% 3, 7, 8, 9), doc = JSON_REPLACE(doc, '$.a', 'SECRET %d'), %s", table, i, i%10, setState)
+				w.add("UPDATE %s SET tenant = ELT(1 + (n + %d) %% 3, 7, 8, 9), doc = JSON_REPLACE(doc, '$.a', 'SECRET %d'), open = %s, %s", table, i, i%10,
+					pick(w.Rand, `JSON_SET(open, '$.c', n, '$."a b"[last]', TRUE)`, `JSON_REMOVE(open, '$."a b"[1]')`, `JSON_SET(open, '$.d', 'new', '$."a b"[9]', 1)`), setState)
 			default:
 				w.add("UPDATE %s SET %s, %s WHERE %s", table, assign(pick(w.Rand, all...)), setState, some)
 			}
@@ -97,7 +99,7 @@ func testRowsAndMasks(t *testing.T, version harness.Version, seed uint64) {
 		}
 		for _, table := range orderTables {
 			// A hashed email is right if it still joins the same row of emails.
-			query := "SELECT n, tenant, region, amount, day, city, state, email IS NULL, (SELECT e.n FROM shop.emails e WHERE e.email = o.email), %s FROM shop." + table + " o WHERE %s ORDER BY n"
+			query := "SELECT n, tenant, region, amount, day, city, state, open, JSON_TYPE(open->'$.\"a b\"[2]'), email IS NULL, (SELECT e.n FROM shop.emails e WHERE e.email = o.email), %s FROM shop." + table + " o WHERE %s ORDER BY n"
 			want := s.primary.Query(t, "SET NAMES utf8mb4", fmt.Sprintf(query, `NULL, 'hidden', CAST('{"a": 0}' AS JSON)`, predicate)).Rows
 			got := replica.Query(t, "SET NAMES utf8mb4", fmt.Sprintf(query, "phone, note, doc", "TRUE")).Rows
 			if len(want) == 0 || fmt.Sprint(len(want)) == s.primary.Value(t, "SELECT COUNT(*) FROM shop."+table) {
@@ -132,24 +134,25 @@ masks = [{ table = "shop.t", column = "email", with = "null" }]`
 	replica := harness.StartMySQL(t, harness.MySQL84)
 	create := []string{
 		"SET sql_log_bin = 0", "DROP DATABASE IF EXISTS shop", "CREATE DATABASE shop", "USE shop",
-		"CREATE TABLE t (id INT PRIMARY KEY, tenant INT, email VARCHAR(20), doc JSON)", "CREATE TABLE other (v TEXT)",
+		"CREATE TABLE t (id INT PRIMARY KEY, tenant INT, email VARCHAR(20), doc TEXT)", "CREATE TABLE other (v TEXT)",
 	}
 	unlogged := func(statement string) string { return "SET sql_log_bin = 0; " + statement + "; SET sql_log_bin = 1; " }
 	for script, reason := range map[string]string{
-		unlogged("ALTER TABLE t RENAME COLUMN email TO mail") + insert:                                        "no column email",
-		unlogged("ALTER TABLE t RENAME COLUMN tenant TO owner") + insert:                                      "tenant",
-		unlogged("ALTER TABLE t MODIFY email VARCHAR(20) NOT NULL") + insert:                                  "NOT NULL",
-		"SET GLOBAL binlog_row_metadata = MINIMAL; " + insert + "; SET GLOBAL binlog_row_metadata = FULL":     "binlog_row_metadata",
-		"SET binlog_row_image = MINIMAL; UPDATE t SET email = 'SECRET 2'":                                     "binlog_row_image",
-		"SET binlog_row_value_options = PARTIAL_JSON; UPDATE t SET tenant = 7, doc = JSON_SET(doc, '$.a', 2)": "binlog_row_value_options",
-		"SET binlog_format = STATEMENT; " + insert:                                                            "INSERT in statement format uses shop.t",
-		"SET binlog_format = STATEMENT; INSERT other SELECT 'x' FROM t WHERE email = 'SECRET'":                "INSERT in statement format uses shop.t",
-		"ALTER TABLE t RENAME COLUMN email TO mail; " + insert:                                                "masked column email",
-		"ALTER TABLE t ADD mail VARCHAR(20) AS (UPPER(email)); UPDATE t SET tenant = 7":                       "masked column email",
-		"RENAME TABLE t TO u; INSERT u SET id = 2, email = 'SECRET'":                                          "different rows or masks",
+		unlogged("ALTER TABLE t RENAME COLUMN email TO mail") + insert:                                    "no column email",
+		unlogged("ALTER TABLE t RENAME COLUMN tenant TO owner") + insert:                                  "tenant",
+		unlogged("ALTER TABLE t MODIFY email VARCHAR(20) NOT NULL") + insert:                              "NOT NULL",
+		"SET GLOBAL binlog_row_metadata = MINIMAL; " + insert + "; SET GLOBAL binlog_row_metadata = FULL": "binlog_row_metadata",
+		"SET binlog_row_image = MINIMAL; UPDATE t SET email = 'SECRET 2'":                                 "binlog_row_image",
+		"SET binlog_row_image = NOBLOB; UPDATE t SET tenant = 7":                                          "lacks column doc",
+		"ALTER TABLE t RENAME COLUMN tenant TO owner, RENAME COLUMN id TO tenant":                         "which a rows rule uses",
+		"SET binlog_format = STATEMENT; " + insert:                                                        "INSERT in statement format uses shop.t",
+		"SET binlog_format = STATEMENT; INSERT other SELECT 'x' FROM t WHERE email = 'SECRET'":            "INSERT in statement format uses shop.t",
+		"ALTER TABLE t RENAME COLUMN email TO mail; " + insert:                                            "masked column email",
+		"ALTER TABLE t ADD mail VARCHAR(20) AS (UPPER(email)); UPDATE t SET tenant = 7":                   "masked column email",
+		"RENAME TABLE t TO u; INSERT u SET id = 2, email = 'SECRET'":                                      "different rows or masks",
 	} {
 		t.Run(reason, func(t *testing.T) {
-			s.primary.Exec(t, append(create, `INSERT t VALUES (1, 8, 'SECRET', JSON_OBJECT('a', 1, 'b', REPEAT('x', 200)))`)...)
+			s.primary.Exec(t, append(create, "INSERT t VALUES (1, 8, 'SECRET', '')")...)
 			replica.StopReplica(t)
 			replica.Exec(t, create...)
 			link := harness.StartProxy(t, s.relay.Addr())

@@ -80,7 +80,7 @@ func (st *stream) begin(ctx context.Context) error {
 	switch {
 	case !isAlias && start == st.reader.Offset():
 		return st.openFile(true)
-	case start < st.reader.HeadEnd() || isAlias && start != a.start:
+	case start < st.reader.HeadEnd() || isAlias && (start != a.start || start == st.reader.Limit()):
 		return fatal("bogus data in log event: %v is not the start of an event; SHOW BINLOG EVENTS lists the positions", asked)
 	}
 	st.nameFile()
@@ -107,7 +107,11 @@ func (st *stream) resume(ctx context.Context, f *filter.Filter, kind aliasKind) 
 		defer st.use(ctx, nil)
 	}
 	l, from := &st.layout, st.position()
-	same := kind != aliasRollback && st.mark.vouches(fingerprint(f), placeIn(st.reader.File(), from.Offset))
+	start := placeIn(st.reader.File(), from.Offset)
+	same := kind != aliasRollback && st.mark.vouches(fingerprint(f), start)
+	if !same && st.holdsOnlyGTID() {
+		st.mark, same = st.Filters.ledger.note(st.req.ServerID, fingerprint(f), start, false), true
+	}
 	plan, err := st.plan()
 	switch {
 	case err != nil:
@@ -125,6 +129,14 @@ func (st *stream) resume(ctx context.Context, f *filter.Filter, kind aliasKind) 
 			l.resumeAt, from.File, from.Offset)
 	}
 	return st.startOver(f, plan)
+}
+
+// holdsOnlyGTID reports whether the reader asked for the second event of the
+// transaction. What it has so far is the same under any filter.
+func (st *stream) holdsOnlyGTID() bool {
+	first, err := st.reader.Peek()
+	return err == nil && first.Kind().IsGTID() &&
+		st.layout.resumeAt == binlog.Position{File: st.name, Offset: st.reader.Offset() + binlog.Offset(first.Size())}
 }
 
 // startOver has a replica roll back the part that it holds, and sends the

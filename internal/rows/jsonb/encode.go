@@ -43,6 +43,8 @@ func appendValue(dst []byte, value any) (code byte, out []byte) {
 			elements[i] = v[key]
 		}
 		return largeObject, appendContainer(dst, keys, elements)
+	case Value:
+		return appendStored(dst, v)
 	case []any:
 		return largeArray, appendContainer(dst, nil, v)
 	case string:
