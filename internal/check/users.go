@@ -46,11 +46,15 @@ func (c *checker) shapes(s *source, f *filter.Filter) {
 		}
 		seen = true
 		table, err := catalog.Describe(s.conn, t[0], t[1])
+		var shape *filter.Shape
 		if err == nil {
-			_, err = f.Shape(&table.Table)
+			shape, err = f.Shape(&table.Table)
+		}
+		if err == nil {
+			err = table.CheckDerived(shape.Masks)
 		}
 		if err != nil {
-			c.fail("filters.%s would stop at %s.%s: %v", f.Name(), t[0], t[1], err)
+			c.fail("filters.%s cannot be enforced on %s.%s: %v", f.Name(), t[0], t[1], err)
 		} else {
 			c.ok("filters.%s fits %s.%s", f.Name(), t[0], t[1])
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -119,8 +120,12 @@ func appendStored(dst []byte, v Value) (code byte, out []byte) {
 		return appendValue(dst, v.Kind == True)
 	case Object, Array:
 		return appendValue(dst, unfold(v))
-	case Int, Uint, Double:
-		return map[Kind]byte{Int: int64Code, Uint: uint64Code, Double: doubleCode}[v.Kind], binary.LittleEndian.AppendUint64(dst, v.bits)
+	case Int:
+		return int64Code, binary.LittleEndian.AppendUint64(dst, uint64(v.Int()))
+	case Uint:
+		return uint64Code, binary.LittleEndian.AppendUint64(dst, v.Uint())
+	case Double:
+		return doubleCode, binary.LittleEndian.AppendUint64(dst, math.Float64bits(v.Float()))
 	case String:
 		return appendValue(dst, string(v.Data))
 	}
