@@ -108,8 +108,8 @@ func (h *textHasher) digested(dst, text []byte) []byte {
 }
 
 func (h *textHasher) lowered(text []byte) []byte {
-	lower := append(h.scratch[:0], text...)
-	h.scratch = lower
+	h.scratch = append(h.scratch[:0], text...)
+	lower := h.scratch
 	const ones, highBits = 0x0101010101010101, 0x8080808080808080
 	var seen uint64
 	rest := lower

@@ -150,6 +150,7 @@ func TestWhatCannotBeExactIsRefused(t *testing.T) {
 		{"sql --undo", "binlog_row_image=FULL", []string{minimal, "DELETE FROM d.t"}},
 		{"sql --table t", "may also write what is not selected", []string{"RENAME TABLE d.t TO d.x, d.x TO d.t"}},
 		{"sql", "no SQL expression can rebuild", []string{"INSERT INTO d.t (j) SELECT JSON_ARRAY(b) FROM d.u"}},
+		{"sql", "would create a trigger on d.u", []string{"CREATE TRIGGER d.x AFTER DELETE ON d.u FOR EACH ROW SET @x = 1", "DELETE FROM d.u", "DROP TRIGGER d.x"}},
 		{"sql", "LOAD DATA", []string{"SELECT 1 INTO OUTFILE 'd/one.csv'", "SET binlog_format = STATEMENT", "LOAD DATA INFILE './d/one.csv' INTO TABLE d.u"}},
 	} {
 		path := logOf(t, m, slices.Concat([]string{sound}, c.changes, []string{sound})...)

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -274,4 +275,33 @@ func TestSnapshotFailsClosed(t *testing.T) {
 	}
 	primary.Exec(t, "XA START 'x'", "DELETE FROM d.t", "XA END 'x'", "XA PREPARE 'x'")
 	refused("sad", "XA transaction stays prepared")
+}
+
+// An ALTER of a table that is yet to be dumped either waits, or fails the dump.
+func TestDDLDuringSnapshot(t *testing.T) {
+	primary := harness.StartMySQL(t, harness.MySQL84)
+	primary.Exec(t, "CREATE DATABASE d", "CREATE TABLE d.a (b LONGBLOB)", "INSERT INTO d.a VALUES (REPEAT('x', 2000000))", "CREATE TABLE d.z (id INT)")
+	relay := harness.NewRelay(t, harness.RelayConfig{Upstream: primary.Addr(), Tables: "[filters.d]\ndo_db = ['d']"})
+	relay.WriteConfig(t)
+	alterMidway := func(alter string) (dump string, dumpErr, alterErr error) {
+		cmd := relay.Command(t, "snapshot", "--filter", "d")
+		out, err := cmd.StdoutPipe()
+		harness.Check(t, err)
+		harness.Check(t, cmd.Start())
+		_, err = out.Read(make([]byte, 1)) // it now waits, in the first table, for more to be read
+		harness.Check(t, err)
+		_, alterErr = primary.TryQuery("SET lock_wait_timeout = 1", alter)
+		rest, err := io.ReadAll(out)
+		harness.Check(t, err)
+		return string(rest[max(0, len(rest)-200):]), cmd.Wait(), alterErr
+	}
+
+	grant(t, primary, "SELECT, RELOAD")
+	if end, dumpErr, alterErr := alterMidway("ALTER TABLE d.z ADD x INT"); alterErr != nil || dumpErr == nil || !strings.HasSuffix(end, "is not whole';\n") {
+		t.Errorf("without the backup lock: %v, %v, %s", alterErr, dumpErr, end)
+	}
+	grant(t, primary, "BACKUP_ADMIN")
+	if end, dumpErr, alterErr := alterMidway("ALTER TABLE d.z ADD y INT"); alterErr == nil || dumpErr != nil || !strings.Contains(end, "GTID_PURGED") {
+		t.Errorf("with the backup lock: %v, %v, %s", alterErr, dumpErr, end)
+	}
 }

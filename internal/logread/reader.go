@@ -222,9 +222,10 @@ func (r *reader) route(e *Entry, selected bool) error {
 func (r *reader) hold(e *Entry) {
 	r.held = slices.Grow(r.held, 1)[:len(r.held)+1]
 	held := &r.held[len(r.held)-1]
-	event := append(held.Event[:0], e.Event...)
+	memory := held.Event[:0]
 	*held = *e
-	if held.Event = event; held.IsQuery() {
+	held.Event = append(memory, e.Event...) //nolint:gocritic // memory was held.Event
+	if held.IsQuery() {
 		_ = held.parseQuery() // as it did without error from the original
 	}
 }

@@ -3,6 +3,7 @@ package logread
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/catalog"
@@ -93,9 +94,9 @@ func (ts *tables) add(r *Record) (*Table, error) {
 }
 
 func (ts *tables) find(id binlog.TableID) *Table {
-	for i := len(ts.mapped) - 1; i >= 0; i-- {
-		if ts.mapped[i].id == id {
-			return ts.mapped[i].table
+	for _, m := range slices.Backward(ts.mapped) {
+		if m.id == id {
+			return m.table
 		}
 	}
 	return nil

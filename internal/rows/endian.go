@@ -1,8 +1,8 @@
 package rows
 
 func littleEndian(b []byte) (n uint64) {
-	for i := len(b) - 1; i >= 0; i-- {
-		n = n<<8 | uint64(b[i])
+	for i, x := range b {
+		n |= uint64(x) << (8 * i & 63)
 	}
 	return n
 }

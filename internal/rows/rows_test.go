@@ -195,8 +195,10 @@ func decodeAll(table *Table, values []Value) {
 	for i, v := range values {
 		switch c := &table.Columns[i]; {
 		case v.State == Diff:
-			for d := range Diffs(v.Data) {
-				d.Function()
+			for d, err := range Diffs(v.Data) {
+				if err == nil {
+					d.Function()
+				}
 			}
 		case v.State != Present:
 		case c.Type == Decimal:

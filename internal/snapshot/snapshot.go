@@ -151,15 +151,15 @@ func explain(err error) error {
 // without an error.
 func (s *snapshot) noteBlindSpots() error {
 	grants, err := s.reader.Query("SHOW GRANTS")
-	var global string
+	var global []string
 	for _, row := range grants {
 		if privileges, _, found := strings.Cut(row[0], " ON *.* TO "); found {
-			global += ", " + strings.TrimPrefix(privileges, "GRANT ") + ","
+			global = append(global, strings.Split(strings.TrimPrefix(privileges, "GRANT "), ", ")...)
 		}
 	}
 	var missing []string
 	for _, privilege := range []string{"SELECT", "TRIGGER", "EVENT"} {
-		if !strings.Contains(global, " "+privilege+",") && !strings.Contains(global, "ALL PRIVILEGES") {
+		if !slices.Contains(global, privilege) && !slices.Contains(global, "ALL PRIVILEGES") {
 			missing = append(missing, privilege)
 		}
 	}
@@ -175,7 +175,7 @@ func (s *snapshot) write(w *bufio.Writer, v *view) error {
 		"-- CHANGE REPLICATION SOURCE TO SOURCE_LOG_FILE=%s, SOURCE_LOG_POS=%d;\n%s",
 		s.filter.Name(), literal.String(v.position.File), v.position.Offset, loaderSession)
 	for _, o := range v.databases {
-		w.WriteString(o.sql) // the writer keeps its first error
+		fmt.Fprint(w, o.sql) // the writer keeps its first error
 	}
 	if v.locked != nil {
 		if _, err := io.Copy(w, io.NewSectionReader(v.locked, 0, 1<<62)); err != nil {
@@ -193,7 +193,7 @@ func (s *snapshot) write(w *bufio.Writer, v *view) error {
 		if o.whyLeftOut != "" {
 			s.Terminal.Notice("%s is left out: %s", o.name, o.whyLeftOut)
 		}
-		w.WriteString(o.sql)
+		fmt.Fprint(w, o.sql)
 	}
 	if v.gtids != "" {
 		fmt.Fprintf(w, "\nSET @@GLOBAL.GTID_PURGED=/*!80000 '+'*/ %s;\n", literal.String(v.gtids))

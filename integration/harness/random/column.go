@@ -146,11 +146,11 @@ var hazards = []string{
 
 // String returns a string literal of hazards.
 func (s *Source) String() string {
-	var text string
+	var text strings.Builder
 	for range Pick(s, 0, 1, 1, 2, 6) {
-		text += Pick(s, hazards...)
+		text.WriteString(Pick(s, hazards...))
 	}
-	return Literal(text)
+	return Literal(text.String())
 }
 
 // Literal returns text in a form that needs no quoting.

@@ -56,7 +56,8 @@ func (d *draft) plain() []byte {
 
 func (d *draft) deferred(t *target) []byte {
 	d.needsEscapes = bytes.IndexByte(d.text, '"') >= 0 || bytes.IndexByte(d.text, '\\') >= 0
-	out, done := append(d.out[:0], "SET @sql = CONCAT("...), 0
+	d.out = append(d.out[:0], "SET @sql = CONCAT("...)
+	out, done := d.out, 0
 	for rest := d.items; len(rest) > 0; {
 		n := 1
 		for n < len(rest) && !rest[n].opensList {

@@ -37,6 +37,7 @@ func Write(ctx context.Context, job logread.Job, options Options, out io.Writer)
 	s := &script{
 		Options: options, terminal: job.Terminal, spool: spool{reversed: options.Undo},
 		prepared: map[string]span{}, ordinary: map[tableName]bool{}, borrowed: map[tableName]bool{},
+		triggers: map[trigger]bool{},
 	}
 	s.changes = changeWriter{spool: &s.spool, undo: options.Undo}
 	defer s.spool.close()
@@ -95,6 +96,8 @@ type script struct {
 	// ordinary holds the tables seen to be created without generated columns,
 	// and borrowed those that were written with names from the server.
 	ordinary, borrowed map[tableName]bool
+	// triggers holds those that the script itself is known to have in place.
+	triggers map[trigger]bool
 
 	changes changeWriter
 	// settings are what the next statement-format change needs.
@@ -247,7 +250,8 @@ func (s *script) EndTransaction(t *logread.Transaction) error {
 
 // headingOf returns a comment that says where a transaction is in the log.
 func (s *script) headingOf(t *logread.Transaction) []byte {
-	b := append(s.heading[:0], "\n-- "...)
+	s.heading = append(s.heading[:0], "\n-- "...)
+	b := s.heading
 	for _, c := range []byte(t.Start.File) {
 		b = append(b, max(c, ' ')) // a new line would end the comment
 	}
@@ -267,6 +271,10 @@ func (s *script) rows(e *logread.Entry) error {
 	op := e.Rows.Op
 	if s.Undo {
 		op = rows.Delete - op
+	}
+	if s.triggers[trigger{tableName{e.Table.Database, e.Table.Name}, op.String()}] {
+		return fmt.Errorf("the script would create a trigger on %v that repeats what the log holds already; "+
+			"leave its creation out with --exclude-gtids, or add --allow-triggers", e.Table.Table)
 	}
 	s.begin(e.Transaction)
 	t := s.targetOf(e.Table)

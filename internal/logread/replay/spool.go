@@ -75,11 +75,13 @@ func (s *spool) close() {
 }
 
 // readAt reads a spool that is wholly in memory or wholly in its file.
-func (s *spool) readAt(p []byte, offset int64) (int, error) {
+func (s *spool) readAt(p []byte, offset int64) error {
 	if s.file != nil {
-		return s.file.ReadAt(p, offset)
+		_, err := s.file.ReadAt(p, offset)
+		return err
 	}
-	return copy(p, s.tail[offset:]), nil
+	copy(p, s.tail[offset:])
+	return nil
 }
 
 // seal ends the adding, and returns what is kept, in the order for writing.
@@ -116,7 +118,7 @@ func (s *spool) write(out *bufio.Writer, kept []span) error {
 func (s *spool) writeForward(out *bufio.Writer, part span, window []byte) error {
 	for ; part.start < part.end; part.start += int64(len(window)) {
 		window = window[:min(int64(len(window)), part.end-part.start)]
-		if _, err := s.readAt(window, part.start); err != nil {
+		if err := s.readAt(window, part.start); err != nil {
 			return err
 		}
 		if _, err := out.Write(window); err != nil {
@@ -129,7 +131,7 @@ func (s *spool) writeForward(out *bufio.Writer, part span, window []byte) error 
 func (s *spool) writeBackward(out *bufio.Writer, part span, window []byte) error {
 	for part.end > part.start {
 		rest := window[:min(int64(len(window)), part.end-part.start)]
-		if _, err := s.readAt(rest, part.end-int64(len(rest))); err != nil {
+		if err := s.readAt(rest, part.end-int64(len(rest))); err != nil {
 			return err
 		}
 		for len(rest) >= lengthSize {

@@ -13,6 +13,7 @@ import (
 	"github.com/mysql-relay/relay/internal/charset"
 	"github.com/mysql-relay/relay/internal/logread"
 	"github.com/mysql-relay/relay/internal/rows/literal"
+	"github.com/mysql-relay/relay/internal/sqltext"
 )
 
 // restoreSession takes back what a logged statement's session sets.
@@ -55,6 +56,7 @@ func (s *script) statement(e *logread.Entry) error {
 				return fmt.Errorf("%s, so the names that the server has for its columns may not be those of the changes before; redo each side of it on its own", what)
 			}
 		}
+		s.noteTriggers(e)
 		s.commit(e.Transaction)
 		s.spool.add(s.headingOf(e.Transaction))
 		s.epoch++
@@ -62,6 +64,24 @@ func (s *script) statement(e *logread.Entry) error {
 	s.spool.add(s.settings, verbatim(e, isChange))
 	s.settings = s.settings[:0]
 	return nil
+}
+
+// trigger is a table and the operation that fires a trigger on it.
+type trigger struct {
+	tableName
+	op string
+}
+
+// noteTriggers follows the script's own DDL, so that it need not stop halfway at
+// its check for triggers. Where it loses track, that check remains.
+func (s *script) noteTriggers(e *logread.Entry) {
+	switch st := e.Statement; {
+	case st.Verb == "CREATE TRIGGER" && len(st.Writes) == 1 && !s.AllowTriggers:
+		lexer := sqltext.Lexer{Text: string(e.Query.Text), Charset: charset.UTF8MB4}
+		s.triggers[trigger{tableName{st.Writes[0].Database, st.Writes[0].Object}, lexer.SkipTo("INSERT", "UPDATE", "DELETE")}] = true
+	case strings.HasPrefix(st.Verb, "DROP") || strings.HasPrefix(st.Verb, "RENAME") || len(st.MayWrite) > 0:
+		clear(s.triggers)
+	}
 }
 
 // verbatim returns a statement as it was logged, inside the session it had.
