@@ -28,13 +28,13 @@ func TestParseTime(t *testing.T) {
 }
 
 func TestPositionsFindTheirFiles(t *testing.T) {
-	files := []string{"gen1/binlog.000001", "binlog.000002", "gen2/binlog.000001"}
+	files := []string{"gen1-binlog.000001", "binlog.000002", "gen2-binlog.000001"}
 	for text, want := range map[string]string{
-		"0":                            "gen1/binlog.000001:4",
-		"5000000000":                   "gen1/binlog.000001:5000000000",
+		"0":                            "gen1-binlog.000001:4",
+		"5000000000":                   "gen1-binlog.000001:5000000000",
 		"/var/lib/db/binlog.000002:77": "binlog.000002:77",
-		"gen2/binlog.000001:77":        "gen2/binlog.000001:77",
-		"binlog.000001:77":             "could be any of gen1/binlog.000001, gen2/binlog.000001",
+		"gen2-binlog.000001:77":        "gen2-binlog.000001:77",
+		"binlog.000001:77":             "give one of gen1-binlog.000001, gen2-binlog.000001",
 		"binlog.000002":                "want an offset",
 		"-1":                           "want an offset",
 	} {

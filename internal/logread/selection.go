@@ -82,20 +82,18 @@ func (s *Selection) resolve(files []string) (first, last int, err error) {
 	return first, last, nil
 }
 
-// findFile finds a file by its name in files, or else by the last part of that.
+// findFile finds a file by its name or its path. A name that several primaries
+// have used is qualified in files, and is never guessed at.
 func findFile(files []string, name string) (int, error) {
-	if i := slices.Index(files, name); i >= 0 {
-		return i, nil
+	for _, spelling := range []string{name, filepath.Base(name)} {
+		if i := slices.Index(files, spelling); i >= 0 {
+			return i, nil
+		}
 	}
-	alike := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return filepath.Base(file) != filepath.Base(name) })
-	switch len(alike) {
-	case 0:
-		return 0, fmt.Errorf("%s is not among the files being read, %s to %s", name, files[0], files[len(files)-1])
-	case 1:
-		return slices.Index(files, alike[0]), nil
-	default:
-		return 0, fmt.Errorf("%s could be any of %s: name one of those", name, strings.Join(alike, ", "))
+	if alike := slices.DeleteFunc(slices.Clone(files), func(file string) bool { return !strings.HasSuffix(file, "-"+name) }); len(alike) > 0 {
+		return 0, fmt.Errorf("%s could be any of the files of that name: give one of %s", name, strings.Join(alike, ", "))
 	}
+	return 0, fmt.Errorf("%s is not among the files being read, %s to %s", name, files[0], files[len(files)-1])
 }
 
 func (s *Selection) hasGTID(id gtid.GTID) bool {
