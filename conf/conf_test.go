@@ -198,3 +198,9 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestPackagedSampleLoads(t *testing.T) {
+	if _, err := Load("../packaging/relay.toml"); err != nil {
+		t.Error(err)
+	}
+}

@@ -148,7 +148,8 @@ func monitoring(t *testing.T, primary *harness.MySQL) {
 }
 
 func check(t *testing.T, primary *harness.MySQL) {
-	primary.Exec(t, "CREATE USER bare IDENTIFIED BY 'bare-pw'", "CREATE USER wide IDENTIFIED BY 'wide-pw'", "GRANT SELECT ON *.* TO wide")
+	primary.Exec(t, "CREATE USER bare IDENTIFIED BY 'bare-pw'", "CREATE USER wide IDENTIFIED BY 'wide-pw'", "GRANT SELECT, REPLICATION SLAVE ON *.* TO wide",
+		"CREATE DATABASE a", "CREATE TABLE a.b (c TEXT, shouted TEXT AS (UPPER(c)))")
 	const masks = "[filters.m]\nmasks = [{ table = 'a.b', column = 'c', with = 'null' }]\n[users.u]\npassword = 'u'\nfilter = 'm'\n"
 	for name, tc := range map[string]struct {
 		config harness.RelayConfig
@@ -164,6 +165,7 @@ func check(t *testing.T, primary *harness.MySQL) {
 		"no such file":   {harness.RelayConfig{UpstreamKeys: `start = "binlog.000099"`}, 1, []string{"It has binlog.000001"}},
 		"same id":        {harness.RelayConfig{TopKeys: "server_id = " + primary.Value(t, "SELECT @@server_id")}, 1, []string{"another server_id"}},
 		"no names":       {harness.RelayConfig{Tables: masks}, 1, []string{"SET PERSIST binlog_row_metadata = FULL"}},
+		"derived column": {harness.RelayConfig{User: "wide", Password: "wide-pw", Tables: masks}, 1, []string{"cannot be enforced on a.b", "shouted"}},
 		"wide proxy":     {harness.RelayConfig{Tables: masks + "proxy = { user = 'wide', password = 'wide-pw' }"}, 1, []string{"SELECT on *.*"}},
 	} {
 		if tc.config.Upstream == "" {
