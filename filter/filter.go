@@ -51,7 +51,7 @@ func New(name string, rules Rules, maskKey []byte, foldCase bool) (*Filter, erro
 	if len(problems) > 0 {
 		return nil, problems
 	}
-	encoded, err := json.Marshal(rules)
+	encoded, err := json.Marshal(rules) //nolint:gosec // Pass is no password
 	f.fingerprint = fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendf(encoded, " %d %q %t", outputVersion, maskKey, foldCase)))
 	return f, err
 }

@@ -92,9 +92,9 @@ func (r *Rewriter) appendRow(in *rows.Event, op rows.Op, shape *Shape) {
 	if op != rows.Insert {
 		r.appendImage(&r.walker.Before, shape, false)
 	}
-	switch {
-	case op == rows.Delete:
-	case op == in.Op:
+	switch op {
+	case rows.Delete:
+	case in.Op:
 		r.appendImage(&r.walker.After, shape, in.Partial)
 	default:
 		r.appendImage(&rows.Image{Values: r.values}, shape, false)

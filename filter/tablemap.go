@@ -3,6 +3,7 @@ package filter
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/rows"
@@ -166,9 +167,9 @@ func (r *Rewriter) rows(e binlog.Event) error {
 func isDummy(id binlog.TableID) bool { return id == 1<<48-1 || id == 1<<24-1 }
 
 func (r *Rewriter) lookUp(id binlog.TableID) *mappedTable {
-	for i := len(r.mapped) - 1; i >= 0; i-- {
-		if r.mapped[i].id == id {
-			return r.mapped[i]
+	for _, table := range slices.Backward(r.mapped) {
+		if table.id == id {
+			return table
 		}
 	}
 	return nil

@@ -61,9 +61,10 @@ func (s *site) reload(t *testing.T, outcome string) {
 	harness.WaitTrue(t, outcome, func() bool { return strings.Count(s.relay.Log(), outcome) > before })
 }
 
-func (s *site) setFilter(t *testing.T, user, rules string) {
+// setFilter changes the filter of the user "u".
+func (s *site) setFilter(t *testing.T, rules string) {
 	t.Helper()
-	s.filters[user] = rules
+	s.filters["u"] = rules
 	s.reload(t, "reloaded the configuration")
 }
 

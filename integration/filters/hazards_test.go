@@ -84,12 +84,12 @@ func TestOperatorPassesOrSkipsAStop(t *testing.T) {
 	}
 	primary.Exec(t, "USE shop", "SET binlog_format = STATEMENT", "UPDATE t, hidden SET t.v = 'b', hidden.v = '"+secret+"'")
 	skip := fmt.Sprintf("skip = [%q]\n", stoppedAt())
-	s.setFilter(t, "u", rules+skip)
+	s.setFilter(t, rules+skip)
 	replica.StartReplica(t)
 	replica.WaitApplied(t, primary)
 
 	primary.Exec(t, "DROP TABLE shop.hidden", "RENAME TABLE shop.t TO shop.hidden")
-	s.setFilter(t, "u", rules+skip+fmt.Sprintf("pass = [%q]", stoppedAt()))
+	s.setFilter(t, rules+skip+fmt.Sprintf("pass = [%q]", stoppedAt()))
 	replica.StartReplica(t)
 	replica.WaitApplied(t, primary)
 	if v := replica.Value(t, "SELECT v FROM shop.hidden"); v != "a" {

@@ -113,7 +113,7 @@ func testFilterChangesInsideTransaction(t *testing.T, primary, replica *harness.
 	t.Run("an emptied statement is now kept", func(t *testing.T) {
 		s, link := newShop(t, primary, replica, withoutA, harness.ByPosition)
 		stopInside(t, s, replica, link, "ALTER TABLE shop.a ADD m INT")
-		s.setFilter(t, "u", withoutB)
+		s.setFilter(t, withoutB)
 		replica.StartReplica(t)
 		harness.Check(t, s.outcome(t, replica))
 		replica.Query(t, "SELECT m FROM shop.a")
@@ -129,12 +129,12 @@ func TestReloads(t *testing.T) {
 		s, link := newShop(t, primary, replica, withoutA, harness.ByPosition)
 		start := primary.LogStatus(t).Position
 		stopInside(t, s, replica, link, "INSERT shop.m VALUES (1)")
-		s.setFilter(t, "u", withoutB)
+		s.setFilter(t, withoutB)
 		replica.StartReplica(t)
 		if broken := replica.WaitBroken(t).Error(); !harness.ContainsAll(broken, "another filter", fmt.Sprint("SOURCE_LOG_POS = ", start.Offset)) {
 			t.Fatal(broken)
 		}
-		s.setFilter(t, "u", withoutA)
+		s.setFilter(t, withoutA)
 		replica.StartReplica(t)
 		harness.Check(t, s.outcome(t, replica))
 		if n := replica.Value(t, "SELECT COUNT(*) FROM shop.m"); n != "1" {
@@ -145,7 +145,7 @@ func TestReloads(t *testing.T) {
 	t.Run("a running stream switches between transactions", func(t *testing.T) {
 		s, _ := newShop(t, primary, replica, "", harness.ByPosition)
 		for _, step := range []struct{ rules, want string }{{"", "a=2 b=2"}, {withoutA, "a=2 b=4"}, {withoutB, "a=4 b=4"}, {"", "a=6 b=6"}} {
-			s.setFilter(t, "u", step.rules)
+			s.setFilter(t, step.rules)
 			primary.Exec(t, bothTables...)
 			harness.Check(t, s.outcome(t, replica))
 			requireCounts(t, replica, step.want)
@@ -211,7 +211,7 @@ func TestFilterAddedToAStalledStream(t *testing.T) {
 	s.relay.WaitStored(t, s.primary)
 	stream := s.as("u").Dump(t, harness.DumpRequest{})
 	stream.Until(t, replication.WRITE_ROWS_EVENTv2)
-	s.setFilter(t, "u", withoutA)
+	s.setFilter(t, withoutA)
 	events, err := stream.All()
 	harness.Check(t, err)
 	rows, commits := 1, 0
