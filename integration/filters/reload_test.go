@@ -155,6 +155,36 @@ func TestReloads(t *testing.T) {
 		}
 	})
 
+	t.Run("reloads and cuts together never mix two filters", func(t *testing.T) {
+		s, link := newShop(t, primary, replica, withoutA, harness.ByPosition)
+		link.SetTamper(cutAtRandom(harness.ByPosition, 1, 15))
+		const rounds, batch = 12, 15
+		for round := range rounds {
+			var script strings.Builder
+			for n := round * batch; n < (round+1)*batch; n++ {
+				fmt.Fprintf(&script, "BEGIN; INSERT a VALUES (%d); INSERT b VALUES (%[1]d); INSERT a VALUES (%[1]d); INSERT b VALUES (%[1]d); COMMIT;", n)
+			}
+			primary.Script(t, "USE shop;"+script.String())
+			s.setFilter(t, []string{withoutB, "", withoutA}[round%3])
+		}
+		harness.Check(t, s.outcome(t, replica))
+		whole := replica.Value(t, `SELECT COUNT(*) FROM (SELECT n FROM (SELECT n, 1 AS weight FROM shop.a UNION ALL SELECT n, 100 FROM shop.b) x
+			GROUP BY n HAVING SUM(weight) IN (2, 200, 202)) y`)
+		if t.Logf("%d rollbacks", strings.Count(s.relay.Log(), "rolled back")); whole != fmt.Sprint(rounds*batch) {
+			t.Errorf("%s of %d transactions arrived whole under one filter", whole, rounds*batch)
+		}
+	})
+
+	t.Run("an event larger than a packet is rewritten", func(t *testing.T) {
+		s, _ := newShop(t, primary, replica, withoutA, harness.ByPosition)
+		primary.Exec(t, "USE shop", "ALTER TABLE b ADD v LONGBLOB", "INSERT a VALUES (1)", "INSERT b (n) VALUES (1)",
+			"UPDATE b, a SET b.v = REPEAT('x', 17 << 20), a.n = 2", "INSERT b (n) VALUES (2)")
+		harness.Check(t, s.outcome(t, replica))
+		if got := replica.Value(t, "SELECT CONCAT(COUNT(*), ' ', MAX(LENGTH(v)) >> 20) FROM shop.b"); got != "2 17" {
+			t.Errorf("rows and megabytes: %s", got)
+		}
+	})
+
 	t.Run("a bad file changes nothing, and a removed user is disconnected", func(t *testing.T) {
 		s, _ := newShop(t, primary, replica, withoutA, harness.ByGTID)
 		s.filters["u"] = "ignore_table = ['b']"
