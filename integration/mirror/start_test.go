@@ -48,7 +48,7 @@ func TestFirstStart(t *testing.T) {
 
 	t.Run("flags alone", func(t *testing.T) {
 		relay := harness.NewRelay(t, harness.RelayConfig{})
-		cmd := harness.RelayCommand(t, "serve", "--upstream", primary.Addr(), "--user", harness.ReplUser, "--listen", relay.Addr())
+		cmd := harness.RelayCommand(t, "serve", "--upstream", primary.Addr(), "--user", harness.ReplUser, "--listen", relay.Addr(), "--http", "")
 		cmd.Dir, cmd.Env = filepath.Dir(relay.DataDir), append(cmd.Env, "RELAY_UPSTREAM_PASSWORD="+harness.ReplPassword)
 		relay.StartCommand(t, cmd)
 		harness.EqualFiles(t, primary, relay)
