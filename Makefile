@@ -34,4 +34,5 @@ lint:
 	$(LINT) run ./...
 
 bench:
-	go run ./integration/bench $(BENCHFLAGS)
+	@mkdir -p bin
+	go run ./integration/bench -plot bin/performance.svg $(BENCHFLAGS)

@@ -35,6 +35,12 @@ func (b *bench) mixedLog() string { return b.cachedLog("sysbench-mixed", mixedSi
 func (b *bench) filteringRelay(log string, size int64, cases ...filterCase) (*harness.MySQL, *harness.Relay) {
 	primary := b.primaryOf(log, size)
 	primary.Start(b)
+	relay := b.filtering(primary, cases...)
+	relay.WaitStored(b, primary)
+	return primary, relay
+}
+
+func (b *bench) filtering(primary *harness.MySQL, cases ...filterCase) *harness.Relay {
 	var tables strings.Builder
 	fmt.Fprintf(&tables, "[users.all]\npassword = %q\n", filterPassword)
 	for _, c := range cases {
@@ -43,8 +49,7 @@ func (b *bench) filteringRelay(log string, size int64, cases ...filterCase) (*ha
 	relay := harness.NewRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: plainLink, Tables: tables.String()})
 	relay.Endpoint = relay.As("all", filterPassword)
 	relay.Start(b)
-	relay.WaitStored(b, primary)
-	return primary, relay
+	return relay
 }
 
 func filteredCatchUp(b *bench) {

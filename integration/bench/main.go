@@ -49,9 +49,12 @@ type bench struct {
 	*table
 	size int64 // of the sysbench log
 	runs int
+
+	unlogged harness.Session // for setting a shape up
 }
 
 func main() {
+	groups := append(groups, shapeGroups()...)
 	var names []string
 	for _, g := range groups {
 		names = append(names, g.name)
@@ -59,9 +62,13 @@ func main() {
 	rows := flag.String("rows", "", "run only groups that start with one of these comma-separated words: "+strings.Join(names, ", "))
 	sizeText := flag.String("size", "250MB", "size of the sysbench log; seek, memory and restart use four times as much")
 	runs := flag.Int("runs", 3, "runs behind each median")
+	plot := flag.String("plot", "", "also draw the ratios in this SVG file")
 	flag.Parse()
 
 	chosen := slices.DeleteFunc(groups, func(g group) bool {
+		if *rows == "" {
+			return strings.HasPrefix(g.name, shapePrefix) // they take long, and have no targets
+		}
 		return !slices.ContainsFunc(strings.Split(*rows, ","), func(word string) bool { return strings.HasPrefix(g.name, word) })
 	})
 	size, err := humanize.ParseBytes(*sizeText)
@@ -77,7 +84,7 @@ func main() {
 		started := time.Now()
 		code = harness.Run(func(t harness.T) {
 			harness.RelayBinary(t) // built before anything is timed
-			g.run(&bench{t, &results, int64(size), *runs})
+			g.run(&bench{T: t, table: &results, size: int64(size), runs: *runs})
 		})
 		fmt.Fprintf(os.Stderr, "%s took %.0f s\n", g.name, time.Since(started).Seconds())
 		if code != 0 {
@@ -85,5 +92,11 @@ func main() {
 		}
 	}
 	results.print(os.Stdout)
+	if *plot != "" {
+		if err := os.WriteFile(*plot, []byte(results.plot()), 0o644); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			code = 1
+		}
+	}
 	os.Exit(code)
 }

@@ -18,6 +18,7 @@ type row struct {
 	comparison
 	result, target string
 	met            bool
+	ratio, wanted  float64 // 0 unless the target is a ratio
 }
 
 type table struct{ rows []row }
@@ -29,12 +30,17 @@ func (t *table) lower(c comparison, factor float64) { t.ratio(c, c.peer/c.relay,
 func (t *table) higher(c comparison, factor float64) { t.ratio(c, c.relay/c.peer, factor, "higher") }
 
 func (t *table) ratio(c comparison, ratio, factor float64, direction string) {
-	t.rows = append(t.rows, row{c, figure(ratio) + "x " + direction, fmt.Sprintf("%.3gx", factor), ratio >= factor})
+	t.rows = append(t.rows, row{c, figure(ratio) + "x " + direction, fmt.Sprintf("%.3gx", factor), ratio >= factor, ratio, factor})
 }
 
 // atMost adds a row whose target is a ceiling on the relay's figure.
 func (t *table) atMost(c comparison, ceiling float64) {
-	t.rows = append(t.rows, row{c, "", "<= " + figure(ceiling), c.relay <= ceiling})
+	t.rows = append(t.rows, row{comparison: c, target: "<= " + figure(ceiling), met: c.relay <= ceiling})
+}
+
+// beside adds a row of times that has no target.
+func (t *table) beside(c comparison) {
+	t.rows = append(t.rows, row{comparison: c, result: figure(c.peer/c.relay) + "x as fast"})
 }
 
 // context adds a row that has no target.
