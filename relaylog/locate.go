@@ -69,9 +69,7 @@ func (l *Log) OpenAt(c Coordinate) (*Reader, error) {
 		}
 	}
 	if generation == 0 && c.Fingerprint == "" && len(choices) > 0 {
-		for _, g := range l.forgotten(v, name) {
-			choices = append(choices, File{Generation: g, Name: name}.QualifiedName()+" (purged)")
-		}
+		choices = append(choices, l.forgotten(v, name)...)
 	}
 	if len(choices) > 1 {
 		if found != nil {
@@ -130,15 +128,18 @@ func (v *view) notStored(generation GenerationNumber, name string) error {
 	return ErrUnknownFile
 }
 
-// forgotten returns the earlier generations that had a file of this name and
-// have purged it. A reader may come back with such a name long after; only
-// once it has been gone for a whole retention period more is the name free again.
-func (l *Log) forgotten(v *view, name string) []GenerationNumber {
-	var found []GenerationNumber
+// forgotten returns what the name meant in earlier generations that have purged
+// the file, or only announced it. A reader may come back with such a name long after;
+// only once it has been gone for a whole retention period more is the name free again.
+func (l *Log) forgotten(v *view, name string) []string {
+	var found []string
 	for _, g := range v.manifest.Generations[:max(0, len(v.manifest.Generations)-1)] {
-		recent := l.options.Retention == 0 || time.Since(g.Ended)/2 < l.options.Retention
-		if recent && inOrder(g.FirstFile, name) && inOrder(name, g.LastFile) && len(v.named(g.Number, name)) == 0 {
-			found = append(found, g.Number)
+		switch {
+		case l.options.Retention > 0 && time.Since(g.Ended)/2 >= l.options.Retention:
+		case name == g.NextFile:
+			found = append(found, fmt.Sprintf("%s:%d", File{Generation: g.Number, Name: g.LastFile}.QualifiedName(), g.LastSize))
+		case inOrder(g.FirstFile, name) && inOrder(name, g.LastFile) && len(v.named(g.Number, name)) == 0:
+			found = append(found, File{Generation: g.Number, Name: name}.QualifiedName()+" (purged)")
 		}
 	}
 	return found

@@ -3,6 +3,7 @@ package relaylog
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -45,12 +46,13 @@ func TestWriterRefuses(t *testing.T) {
 	next := s[0].Events(end)
 	flipped := slices.Clone(next[0])
 	flipped[30] ^= 1
-	for name, e := range map[string]binlog.Event{"a flipped bit": flipped, "an event out of turn": next[1]} {
+	cut := (&binlog.Format{Checksum: true}).AppendEvent(nil, binlog.Header{Kind: binlog.KindGTID, End: end + binlog.HeaderSize + binlog.ChecksumSize})
+	for name, e := range map[string]binlog.Event{"a flipped bit": flipped, "an event out of turn": next[1], "a malformed GTID": cut} {
 		if _, ok := errors.AsType[*InvalidEventError](w.Append(e)); !ok {
 			t.Errorf("%s was accepted", name)
 		}
 	}
-	for _, name := range []string{"../escape", "a/b", "", ".hidden", "a\nb", fileName(1)} {
+	for _, name := range []string{"../escape", "a/b", "", ".hidden", "a\nb", fileName(1), fileName(0)} {
 		if w.BeginFile(name) == nil {
 			t.Errorf("the name %q was accepted", name)
 		}
@@ -135,6 +137,20 @@ func TestCoordinatesAcrossGenerations(t *testing.T) {
 	expect("other.000001", 4, ErrUnknownFile.Error())
 	must(l.Purge(func(f File) bool { return f.Generation == 1 }))(t)
 	expect(fileName(1), onlyNew, "gen1-binlog.000001 (purged)")
+}
+
+// A reader that got the old primary's last Rotate comes back with a name that only the new one has used.
+func TestAnnouncedNameStaysTaken(t *testing.T) {
+	s := onePrimary(2, 3, 10)[:1].withFailover(3)
+	s[1].Name = fileName(2)
+	l := reopen(t, mirror(t, s, Options{}))
+	_, err := l.OpenAt(Coordinate{Position: binlog.Position{File: fileName(2), Offset: binlog.FirstOffset}})
+	if want := fmt.Sprintf("gen1-binlog.000001:%d or gen2-binlog.000002:4", s[0].End()); err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want the choices %s", err, want)
+	}
+	if name := l.UniqueName(l.Files()[1]); name != "gen2-"+fileName(2) {
+		t.Errorf("readers are given the name %s", name)
+	}
 }
 
 func TestRetention(t *testing.T) {

@@ -54,6 +54,8 @@ type Generation struct {
 	LastFile  string        `json:"last_file,omitempty"`
 	LastSize  binlog.Offset `json:"last_size,omitempty"`
 	Ended     time.Time     `json:"ended,omitzero"`
+	// NextFile was named by the Rotate that ends LastFile, and never came.
+	NextFile string `json:"next_file,omitempty"`
 }
 
 // manifest is what the binlog files cannot tell. It is never changed in place.

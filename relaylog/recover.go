@@ -120,7 +120,7 @@ func (w *Writer) Rewind() error {
 	defer w.syncing.Unlock()
 	_ = w.sync() // a failure shows in a.failed
 	a := w.open
-	if w.failed == nil && a.failed == nil && w.indexer.offset == a.synced {
+	if w.failed == nil && a.failed == nil && w.indexer.offset == a.synced && !w.indexer.tracker.Inside() {
 		return nil
 	}
 	found, err := a.segment.findTail(a.synced)

@@ -125,7 +125,7 @@ func (w *Writer) restore(ctx context.Context, found *archivedLog) error {
 		// Generations that have no file in the archive yet will be proved again.
 		m.Generations, m.Unlogged = found.Generations[:s.generation], found.Unlogged
 		last := &m.Generations[s.generation-1]
-		last.LastFile, last.LastSize, last.Ended = "", 0, time.Time{}
+		last.LastFile, last.LastSize, last.Ended, last.NextFile = "", 0, time.Time{}, ""
 	})
 	if err != nil {
 		return err

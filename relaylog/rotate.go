@@ -30,8 +30,8 @@ func (w *Writer) BeginFile(name string) error {
 	if v.newest() == nil {
 		return errors.New("the first file must begin a generation")
 	}
-	if slices.ContainsFunc(v.segments, func(s *segment) bool { return s.name == name && s.generation == v.newest().generation }) {
-		return fmt.Errorf("the source goes on in %s, which is already stored: its log was reset", name)
+	if inOrder(name, v.newest().name) || len(v.named(v.newest().generation, name)) > 0 {
+		return fmt.Errorf("the source goes back from %s to %s: its log was reset", v.newest().name, name)
 	}
 	return w.announce(name, nil)
 }
@@ -164,10 +164,20 @@ func (w *Writer) manifestFor(h *head) (*manifest, error) {
 	case !skipped.IsEmpty():
 		return nil, fmt.Errorf("%s does not continue the stored log: %v would be missing", w.next.name, skipped)
 	}
+	var ending Ending
+	if v.newest() != nil {
+		var err error
+		if ending, err = w.Ending(); err != nil {
+			return nil, err
+		}
+	}
 	return w.log.editManifest(func(m *manifest) {
 		if n := len(m.Generations); n > 0 {
 			last := &m.Generations[n-1]
 			last.LastFile, last.LastSize, last.Ended = v.newest().name, v.end.offset, time.Now().UTC()
+			if came := g.Continues && g.Source == last.Source && ending.Next == w.next.name; !came {
+				last.NextFile = ending.Next
+			}
 		}
 		if !g.Continues {
 			// Only what was never logged stays: the archive may yet bring the rest.
