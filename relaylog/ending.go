@@ -20,11 +20,33 @@ type Ending struct {
 func (w *Writer) Ending() (Ending, error) { return w.log.view().newest().ending() }
 
 func (s *segment) ending() (Ending, error) {
-	checkpoints, err := s.checkpoints()
+	end, err := s.lastCheckpoint()
 	if err != nil {
 		return Ending{}, err
 	}
-	return s.endingAt(checkpoints[len(checkpoints)-1])
+	return s.endingAt(end)
+}
+
+func (s *segment) lastCheckpoint() (checkpoint, error) {
+	if v := s.log.view(); v.newest() == s {
+		return v.end, nil
+	}
+	checkpoints, err := s.checkpoints()
+	if err != nil {
+		return checkpoint{}, err
+	}
+	return checkpoints[len(checkpoints)-1], nil
+}
+
+// Announced returns the next file's name if the reader stands just after the
+// Rotate that gives it, or else "".
+func (r *Reader) Announced() (string, error) {
+	end, err := r.segment.lastCheckpoint()
+	if err != nil || end.offset != r.Offset() {
+		return "", err
+	}
+	ending, err := r.segment.endingAt(end)
+	return ending.Next, err
 }
 
 func (s *segment) endingAt(end checkpoint) (Ending, error) {

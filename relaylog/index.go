@@ -73,6 +73,12 @@ func cutGeneration(text, separator string) (GenerationNumber, string) {
 	return GenerationNumber(n), name
 }
 
+// SourceName returns a name that may be qualified as the source knows it.
+func SourceName(name string) string {
+	_, name = cutGeneration(name, "-")
+	return name
+}
+
 // inOrder reports whether both names belong to one series, such as
 // binlog.000007, and a does not come after b.
 func inOrder(a, b string) bool {

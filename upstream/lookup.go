@@ -25,9 +25,10 @@ func (f *Follower) LacksGTIDs(ctx context.Context, set gtid.Set) bool {
 		if err != nil || h.executed.Contains(set) {
 			return false
 		}
-		// A relay may only be behind. Asked for a dump, it puts the question to its own source.
+		// A dump has the last word: a mysqld counts what is logged and not yet
+		// committed, and a relay that is behind asks its own source.
 		all := h.executed.Union(set)
-		return !s.isRelay() || s.refuses(ctx, request{have: &all})
+		return s.refuses(ctx, request{have: &all})
 	})
 }
 

@@ -41,7 +41,7 @@ func (st *stream) carry(ctx context.Context, end binlog.Position) error {
 	r, g := st.reader, st.reader.Generation()
 	st.skipped = false
 	passed := r.Previous().Clone()
-	for {
+	for waited := false; ; {
 		if err := r.SeekHeld(g.Inherited, &passed); err != nil {
 			return err
 		}
@@ -60,7 +60,13 @@ func (st *stream) carry(ctx context.Context, end binlog.Position) error {
 		case !st.req.blocks():
 			return errLogEnded
 		default:
-			if err = st.beforeSleep(end); err == nil {
+			if !waited { // the old file may have ended in a Rotate that leads nowhere
+				waited, err = true, st.jumpTo(end)
+			}
+			if err == nil {
+				err = st.beforeSleep(func() (binlog.Position, error) { return end, nil })
+			}
+			if err == nil {
 				st.sleep(ctx, changed)
 				err = context.Cause(ctx)
 			}

@@ -121,7 +121,7 @@ func (st *stream) deliver(now time.Time) {
 
 // wait sleeps at the end of the log, until the stream needs its own goroutine again.
 func (st *stream) wait(ctx context.Context, changed <-chan struct{}) error {
-	if err := st.beforeSleep(st.position()); err != nil {
+	if err := st.beforeSleep(st.idlePosition); err != nil {
 		return err
 	}
 	if st.rewriter != nil || !st.conn.Hurry() {
@@ -132,7 +132,8 @@ func (st *stream) wait(ctx context.Context, changed <-chan struct{}) error {
 		st.couriers.join(st)
 	}
 	st.turn.Unlock()
-	if !isClosed(changed) { // or the courier may have come by too early
+	// Or the courier may have come by too early. It sees a change before the channel is closed.
+	if st.Log.Changed() == changed {
 		st.sleep(ctx, st.recall)
 	}
 	st.turn.Lock()

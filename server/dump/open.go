@@ -8,6 +8,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/internal/wire"
 	"github.com/mysql-relay/relay/relaylog"
 )
 
@@ -27,13 +28,17 @@ const anyFile = "any"
 
 // open finds where a dump starts. A reader that is ahead of the relay waits,
 // until the relay has its coordinate or the primary says that there is none.
-func (s *Sender) open(ctx context.Context, req *Request) (*relaylog.Reader, error) {
+func (s *Sender) open(ctx context.Context, conn *wire.Conn, req *Request) (*relaylog.Reader, error) {
 	if req.Start.Offset < binlog.FirstOffset && (!req.ByGTID || req.Start.File != "") {
 		return nil, fatal("Client requested source to start replication from position < 4")
 	}
 	began := time.Now()
 	ask := time.NewTimer(askAfter)
 	defer ask.Stop()
+	var beat <-chan time.Time
+	if req.IsMysqld {
+		beat = time.Tick(req.Heartbeat) // nil if it wants none
+	}
 	for denied := false; ; {
 		changed := s.Log.Changed()
 		reader, err := s.locate(req)
@@ -45,6 +50,10 @@ func (s *Sender) open(ctx context.Context, req *Request) (*relaylog.Reader, erro
 			return nil, context.Cause(ctx)
 		case <-changed:
 			time.Sleep(time.Millisecond) // a busy log must not keep this loop spinning
+		case <-beat:
+			if err := s.keepAlive(conn, req); err != nil {
+				return nil, err
+			}
 		case <-ask.C:
 			if !req.blocks() && time.Since(began) > nonBlockingPatience {
 				end, _ := s.Log.End()
@@ -58,6 +67,13 @@ func (s *Sender) open(ctx context.Context, req *Request) (*relaylog.Reader, erro
 			ask.Reset(askInterval)
 		}
 	}
+}
+
+// keepAlive keeps a waiting mysqld from using up its reconnects. A heartbeat
+// would need a position; a Stop is dropped on arrival and moves none.
+func (s *Sender) keepAlive(conn *wire.Conn, req *Request) error {
+	stop := req.declaredFormat().AppendEvent(nil, binlog.Header{Kind: binlog.KindStop, ServerID: s.ServerID, Flags: binlog.FlagArtificial})
+	return errors.Join(conn.WritePacket(eventPrefix, stop), conn.Flush())
 }
 
 func (s *Sender) locate(req *Request) (*relaylog.Reader, error) {
@@ -108,7 +124,8 @@ func (s *Sender) unknownGTIDs(req *Request) gtid.Set {
 
 func (s *Sender) sourceLacks(ctx context.Context, req *Request) bool {
 	if req.Start.File != "" {
-		return s.Source.LacksPosition(ctx, req.Start)
+		plain := binlog.Position{File: relaylog.SourceName(req.Start.File), Offset: req.Start.Offset}
+		return s.Source.LacksPosition(ctx, plain)
 	}
 	unknown := s.unknownGTIDs(req)
 	return !unknown.IsEmpty() && s.Source.LacksGTIDs(ctx, unknown)

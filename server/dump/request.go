@@ -2,6 +2,7 @@ package dump
 
 import (
 	"bytes"
+	"strings"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -82,3 +83,8 @@ func ParseRequest(packet []byte) (Request, error) {
 
 // blocks reports whether the reader waits at the end of the log.
 func (r *Request) blocks() bool { return r.Flags&NonBlocking == 0 && r.ServerID != 0 }
+
+// declaredFormat is what the reader goes by until a format description has come.
+func (r *Request) declaredFormat() *binlog.Format {
+	return &binlog.Format{Checksum: strings.EqualFold(r.Checksum, "CRC32")}
+}

@@ -58,7 +58,7 @@ func (s *Sender) Send(ctx context.Context, conn *wire.Conn, req Request) error {
 	defer release()
 
 	s.admit(&req)
-	reader, err := s.open(ctx, &req)
+	reader, err := s.open(ctx, conn, &req)
 	if err != nil {
 		return err
 	}

@@ -32,15 +32,15 @@ type sharedStretches struct {
 }
 
 type sharedStretch struct {
-	file  *binlog.Format // there is one for each stored file
-	start binlog.Offset
+	file       *binlog.Format // there is one for each stored file
+	start, end binlog.Offset
 
 	once    sync.Once
 	packets *wire.Framed // nil if framing failed, or came too late
 }
 
 // visit returns the stretch, unless this reader is the first to come by.
-func (s *sharedStretches) visit(file *binlog.Format, start binlog.Offset) *sharedStretch {
+func (s *sharedStretches) visit(file *binlog.Format, start, end binlog.Offset) *sharedStretch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.expiry == nil {
@@ -51,10 +51,10 @@ func (s *sharedStretches) visit(file *binlog.Format, start binlog.Offset) *share
 		})
 	}
 	s.expiry.Reset(sharedFor)
-	if i := slices.IndexFunc(s.recent, func(x *sharedStretch) bool { return x.start == start && x.file == file }); i >= 0 {
+	if i := slices.IndexFunc(s.recent, func(x *sharedStretch) bool { return x.start == start && x.end == end && x.file == file }); i >= 0 {
 		return s.recent[i]
 	}
-	s.recent = append(s.recent, &sharedStretch{file: file, start: start})
+	s.recent = append(s.recent, &sharedStretch{file: file, start: start, end: end})
 	s.keepNewest(maxShared)
 	return nil
 }
@@ -96,7 +96,7 @@ func (st *stream) sendShared(stretch relaylog.Stretch) (sent bool, err error) {
 	if stretch.End-stretch.Start > maxSharedSize || st.skipped || st.req.ByGTID && !stretch.AllNewTo(st.held) {
 		return false, nil
 	}
-	x := st.shared.visit(r.Format(), stretch.Start)
+	x := st.shared.visit(r.Format(), stretch.Start, stretch.End)
 	if x == nil {
 		return false, nil
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -27,6 +26,7 @@ type stream struct {
 	// it expects the next event.
 	name   string
 	format *binlog.Format
+	began  binlog.Position // where the dump started
 
 	held    gtid.Set // transactions to skip
 	skipped bool     // the reader has not been told of the last ones skipped
@@ -48,9 +48,8 @@ type stream struct {
 
 func newStream(s *Sender, conn *wire.Conn, req Request, reader *relaylog.Reader) *stream {
 	st := &stream{
-		Sender: s, conn: conn, req: req, reader: reader, held: req.Have,
-		// Until a format description has come, the reader goes by what it declared.
-		format:    &binlog.Format{Checksum: strings.EqualFold(req.Checksum, "CRC32")},
+		Sender: s, conn: conn, req: req, reader: reader, held: req.Have, began: reader.Position(),
+		format:    req.declaredFormat(),
 		qualified: req.Start.File == reader.File().QualifiedName(),
 		idle:      time.NewTimer(req.Heartbeat),
 	}
@@ -170,6 +169,17 @@ func (st *stream) position() binlog.Position {
 	return binlog.Position{File: st.name, Offset: st.reader.Offset()}
 }
 
+// idlePosition is where a reader at the end of the log takes itself to be. After
+// a Rotate that is the next file, which an outage can keep from coming; a
+// heartbeat with any other name would stop a replica.
+func (st *stream) idlePosition() (binlog.Position, error) {
+	next, err := st.reader.Announced()
+	if next == "" || st.reader.Position() == st.began {
+		return st.position(), err
+	}
+	return binlog.Position{File: next, Offset: binlog.FirstOffset}, nil
+}
+
 var eventPrefix = []byte{mysql.OK_HEADER}
 
 func (st *stream) send(e binlog.Event) error { return broken(st.conn.WritePacket(eventPrefix, e)) }
@@ -201,14 +211,18 @@ func (st *stream) reportSkipped() error {
 }
 
 // beforeSleep sends a heartbeat if one is due, and all that is buffered.
-func (st *stream) beforeSleep(at binlog.Position) error {
+func (st *stream) beforeSleep(position func() (binlog.Position, error)) error {
 	now := time.Now()
 	// The timer is left running, since resetting it for each commit costs more
 	// than the odd early wake-up.
 	if st.timerFired {
 		left := st.req.Heartbeat - now.Sub(st.lastSent)
 		if left <= 0 && st.conn.Buffered() == 0 && !st.skipped {
-			if err := st.sendHeartbeat(at); err != nil {
+			at, err := position()
+			if err == nil {
+				err = st.sendHeartbeat(at)
+			}
+			if err != nil {
 				return err
 			}
 		}
