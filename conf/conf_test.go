@@ -86,7 +86,7 @@ func TestErrorsNameLineAndMend(t *testing.T) {
 	for _, tc := range []struct{ text, want string }{
 		{minimal + "semisync = true", `:5: upstream.semisync: unknown key; did you mean "semi_sync"?`},
 		{minimal + "server_id = 4", ":5: upstream.server_id: unknown key; move it to the top"},
-		{minimal + "retention = \"1d\"", "it belongs under [log]"},
+		{minimal + "max_size = \"1GB\"", "it belongs under [log]"},
 		{minimal + "[logs]\nretention = \"1d\"", `:5: logs: unknown key; did you mean "log"?`},
 		{minimal + "semi_sync = \"yes\"", ":5: upstream.semi_sync: must be true or false"},
 		{minimal + "tls = \"require\"", `:5: upstream.tls: "require" is not known; did you mean "required"?`},

@@ -135,7 +135,7 @@ func (s *scanner) value(at slot, node *unstable.Node) {
 	if at.typ == nil {
 		return
 	}
-	parser, fromText := reflect.New(at.typ).Interface().(encoding.TextUnmarshaler)
+	parser, fromText := reflect.TypeAssert[encoding.TextUnmarshaler](reflect.New(at.typ))
 	switch kind := at.typ.Kind(); {
 	case fromText && node.Kind == unstable.String:
 		if err := parser.UnmarshalText(node.Data); err != nil {

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/mysql-relay/relay/conf"
+	"github.com/mysql-relay/relay/internal/charset"
 	"github.com/mysql-relay/relay/internal/wire"
 	"github.com/mysql-relay/relay/server/login"
 	"github.com/mysql-relay/relay/server/result"
@@ -99,6 +100,7 @@ func (s *session) logIn() error {
 		p.enter(commandSleep, "")
 	})
 	s.sql.User, s.sql.Host, s.sql.Database = client.User, host, client.Database
+	s.sql.Collation = charset.CollationName(int(client.Collation))
 	s.multiStatements = client.Capabilities&mysql.CLIENT_MULTI_STATEMENTS != 0
 	s.startProxy()
 	s.endUnlessAllowed() // a reload may have passed this session by during its login

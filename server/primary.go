@@ -121,7 +121,7 @@ func (s *session) checkPrepareSource(ctx context.Context, prepare query.Prepare)
 		return err
 	}
 	if len(rows) == 1 {
-		inner, err := query.Parse(rows[0][0])
+		inner, err := query.Parse(rows[0][0], s.server.version())
 		if _, evaluable := inner.(query.Evaluable); err != nil || evaluable || s.belongsToPrimary(inner) {
 			return err
 		}

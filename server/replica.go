@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"os"
 	"strings"
 	"time"
 
@@ -76,7 +77,11 @@ func (s *session) dump(ctx context.Context, packet []byte) error {
 	}
 	// Any other error packet would stop a replica for good, where a closed
 	// connection makes it try again.
-	s.logger().Info("dump ended", zap.Error(err))
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		s.logger().Warn("dropped a reader that had stopped reading", zap.Uint32("server_id", uint32(req.ServerID)))
+	} else {
+		s.logger().Info("dump ended", zap.Error(err))
+	}
 	return nil
 }
 

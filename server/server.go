@@ -107,7 +107,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 				running.Go(session.run)
 			}
 		case ctx.Err() != nil:
-			return nil //nolint:nilerr // the listener was closed to stop
+			return nil // the listener was closed to stop
 		case errors.Is(err, net.ErrClosed):
 			return fmt.Errorf("accept clients: %w", err)
 		default: // such as a lack of descriptors, which passes

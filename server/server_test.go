@@ -350,7 +350,7 @@ func TestNothingLeaksAfterTenThousandConnections(t *testing.T) {
 		case 2:
 			check(t, packets(conn).Command(dumpCommand(dump.NonBlocking, uint32(i))))
 		case 3:
-			_, _ = conn.Conn.Conn.Write([]byte{9, 0, 0, 0, mysql.COM_QUERY}) // half a packet
+			_, _ = conn.Write([]byte{9, 0, 0, 0, mysql.COM_QUERY}) // half a packet
 		}
 		check(t, conn.Close())
 	}

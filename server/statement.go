@@ -38,7 +38,7 @@ func (s *session) query(ctx context.Context, text string) (err error) {
 			c.text, text = query.Cut(c.text)
 		}
 		c.more = text != ""
-		if c.statement, err = query.Parse(c.text); err == nil {
+		if c.statement, err = query.Parse(c.text, s.server.version()); err == nil {
 			err = s.execute(ctx, c)
 		}
 	}

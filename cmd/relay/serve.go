@@ -85,12 +85,15 @@ func serve(ctx context.Context, settings *conf.Flags, logger *zap.Logger) (err e
 
 	group, ctx := errgroup.WithContext(ctx)
 	if r.cfg.HTTP.Listen != "" {
-		browsers, err := listen(ctx, "http.listen", r.cfg.HTTP.Listen)
-		if err != nil {
+		switch browsers, err := listen(ctx, "http.listen", r.cfg.HTTP.Listen); {
+		case err == nil:
+			logger.Info("serving the status page and metrics", zap.String("url", "http://"+browsers.Addr().String()))
+			group.Go(func() error { return r.monitor(clients.Addr()).Serve(ctx, browsers) })
+		case r.cfg.HTTP.Listen == conf.DefaultHTTP: // as for a second relay on one machine
+			logger.Warn("going on without the status page and metrics", zap.Error(err))
+		default:
 			return err
 		}
-		logger.Info("serving the status page and metrics", zap.String("url", "http://"+browsers.Addr().String()))
-		group.Go(func() error { return r.monitor(clients.Addr()).Serve(ctx, browsers) })
 	}
 	logger.Info("listening", zap.Stringer("address", clients.Addr()), zap.String("data_dir", r.cfg.DataDir),
 		zap.Uint32("server_id", uint32(r.identity.ServerID)))

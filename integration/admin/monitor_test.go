@@ -141,6 +141,14 @@ func monitoring(t *testing.T, primary *harness.MySQL) {
 		}
 		return nil
 	})
+	other := harness.NewRelay(t, relay.Config)
+	other.HTTPPort = relay.HTTPPort
+	other.WriteConfig(t)
+	for command, want := range map[string]string{"status": "belongs to another relay", "serve": "choose another http.listen"} {
+		if got := harness.Execute(t, other.Command(t, command)); got.ExitCode != 1 || !strings.Contains(got.Stderr, want) {
+			t.Errorf("relay %s on a taken port: %+v", command, got)
+		}
+	}
 	relay.Stop(t)
 	if got := harness.Execute(t, relay.Command(t, "status")); got.ExitCode != 1 || !strings.Contains(got.Stderr, "is the relay running?") {
 		t.Errorf("relay status without a relay: %+v", got)

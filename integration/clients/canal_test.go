@@ -58,6 +58,6 @@ func (s *site) canal(t *testing.T) {
 			t.Fatal("canal saw no row")
 		}
 		c.Close()
-		<-ended
+		t.Logf("canal ended with %v", <-ended)
 	}
 }

@@ -115,7 +115,7 @@ func (s *site) neverKill(t *testing.T) {
 	wantRow(t, session, "EXECUTE fine", "7")
 	for statement, code := range map[string]int{
 		kill: 1094, "/* first */ /*!50000 " + kill + " */": 1094, "PREPARE s FROM '" + kill + "'": 1295, "PREPARE s FROM @kill": 1295,
-		"DO 1; " + kill: 1064, "RESET BINARY LOGS AND GTIDS": 1235, "SHUTDOWN": 1235, "PURGE BINARY LOGS BEFORE NOW()": 1227,
+		"/*!99999 DO */ " + kill: 1094, "DO 1; " + kill: 1064, "RESET BINARY LOGS AND GTIDS": 1235, "SHUTDOWN": 1235, "PURGE BINARY LOGS BEFORE NOW()": 1227,
 	} {
 		wantError(t, session, statement, code)
 	}

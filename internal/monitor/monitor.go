@@ -73,9 +73,11 @@ func (m *Monitor) Serve(ctx context.Context, listener net.Listener) error {
 		case err := <-served:
 			return fmt.Errorf("serve HTTP: %w", err)
 		case <-ctx.Done():
-			err := server.Close()
-			<-served
-			return err
+			_ = server.Close() // nothing is lost with it
+			if err := <-served; !errors.Is(err, http.ErrServerClosed) {
+				return err
+			}
+			return nil
 		}
 	}
 }

@@ -3,6 +3,7 @@ package sqltext
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/mysql-relay/relay/internal/charset"
@@ -52,6 +53,9 @@ type Lexer struct {
 	Text    string
 	Charset charset.Charset
 	SQLMode uint64
+	// Version, such as 80402, makes comments of the versioned ones that are for
+	// later servers. With 0 all are code, as in a logged statement.
+	Version int
 	// Pos is the offset just past the last token read.
 	Pos int
 	// Err is the first failure, after which the text seems to have ended.
@@ -218,7 +222,7 @@ func (l *Lexer) SkipBlanks() {
 		case c == '#' || c == '-' && strings.HasPrefix(rest, "--") && (len(rest) == 2 || rest[2] <= ' ' || rest[2] == 0x7F):
 			line, _, _ := strings.Cut(rest, "\n")
 			l.Pos += len(line)
-		case c == '/' && strings.HasPrefix(rest, "/*!"):
+		case c == '/' && strings.HasPrefix(rest, "/*!") && l.runs(rest[len("/*!"):]):
 			l.inVersioned = true
 			l.Pos += len("/*!") + versionLength(rest[len("/*!"):])
 		case c == '/' && strings.HasPrefix(rest, "/*"):
@@ -235,6 +239,12 @@ func (l *Lexer) SkipBlanks() {
 			return
 		}
 	}
+}
+
+// runs reports whether a versioned comment with this content is code.
+func (l *Lexer) runs(content string) bool {
+	needs, _ := strconv.Atoi(content[:versionLength(content)]) // without a number, 0
+	return l.Version == 0 || needs <= l.Version
 }
 
 // versionLength measures the number that opens a versioned comment: five

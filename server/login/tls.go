@@ -74,10 +74,10 @@ var oldClientConfig = sync.OnceValues(func() (*tls.Config, error) {
 		return nil, err
 	}
 	cert, err := certify(key)
-	return &tls.Config{ //nolint:gosec // see admitOldClients
+	return &tls.Config{
 		Certificates: []tls.Certificate{{Certificate: [][]byte{cert}, PrivateKey: key}},
 		MinVersion:   tls.VersionTLS10,
-		CipherSuites: []uint16{tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA},
+		CipherSuites: []uint16{tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_RSA_WITH_AES_128_CBC_SHA, tls.TLS_RSA_WITH_AES_256_CBC_SHA}, //nolint:gosec // see admitOldClients
 	}, err
 })
 

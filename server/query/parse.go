@@ -18,10 +18,15 @@ import (
 // longest statement of a known client has about a hundred.
 const maxTokens = 4096
 
-// Parse reads one statement. It fails only for an empty one, or for a
-// replication statement with a mistake in it.
-func Parse(text string) (Statement, error) {
+// Parse reads one statement as a server of the given version would. It fails
+// only for an empty one, or for a replication statement with a mistake in it.
+func Parse(text, serverVersion string) (Statement, error) {
 	r := reader{Lexer: lexer(text)}
+	if strings.Contains(text, "/*!") {
+		var major, minor, patch int
+		_, _ = fmt.Sscanf(serverVersion, "%d.%d.%d", &major, &minor, &patch) // missing parts count as 0
+		r.Version = major*10000 + minor*100 + patch
+	}
 	if strings.Trim(text, "; \t\r\n") == "" {
 		return nil, mysql.NewDefaultError(mysql.ER_EMPTY_QUERY)
 	}

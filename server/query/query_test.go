@@ -34,12 +34,15 @@ func (g globals) Variables(context.Context) (map[string]Variable, error) {
 func (g globals) Status() map[string]string { return g }
 
 func newSession() *Session {
-	return &Session{Globals: globals{"time_zone": "SYSTEM", SystemOffsetVariable: "-21600", "autocommit": "ON"}}
+	return &Session{Globals: globals{
+		"time_zone": "SYSTEM", SystemOffsetVariable: "-21600", "autocommit": "ON",
+		"character_set_client": "a", "character_set_connection": "a", "character_set_results": "a", "collation_connection": "a",
+	}, Collation: "latin1_bin"}
 }
 
 // run returns a statement's first row, with | between values.
 func run(ctx context.Context, s *Session, text string) (string, error) {
-	statement, err := Parse(text)
+	statement, err := Parse(text, "8.4.2-log")
 	evaluable, ok := statement.(Evaluable)
 	if !ok {
 		return "", errors.Join(err, ErrNeedsPrimary)
@@ -50,7 +53,10 @@ func run(ctx context.Context, s *Session, text string) (string, error) {
 	}
 	var texts []string
 	if outcome.Apply(); outcome.Set != nil {
-		for row := range outcome.Set.Rows {
+		for row, err := range outcome.Set.Rows {
+			if err != nil {
+				return "", err
+			}
 			for _, value := range row {
 				texts = append(texts, value.Text)
 			}
@@ -66,6 +72,7 @@ func TestReplicationStatements(t *testing.T) {
 		"SHOW /*!80000 BINARY LOG */ STATUS":                        ShowLogStatus{},
 		`SHOW BINLOG EVENTS IN "a\'b" FROM 4 LIMIT 2, 3`:            ShowEvents{File: "a'b", From: 4, Skip: 2, Limit: 3},
 		"SHOW RELAYLOG EVENTS FOR CHANNEL ''":                       ShowEvents{Limit: math.MaxUint64},
+		"/*!90000 SELECT */ /*!80402 SHUTDOWN */":                   Refused{What: "SHUTDOWN"},
 		"show slave status":                                         ShowReplicaStatus{Legacy: true},
 		"STOP SLAVE SQL_THREAD":                                     SetReplica{ApplierOnly: true},
 		"START REPLICA SQL_THREAD, IO_THREAD":                       SetReplica{Running: true},
@@ -73,7 +80,7 @@ func TestReplicationStatements(t *testing.T) {
 		"PREPARE `a b` FROM @text;":                                 Prepare{Source: "@text"},
 		"CHANGE MASTER TO master_host='h', GET_MASTER_PUBLIC_KEY=1": ChangeSource{Options: []Option{{"SOURCE_HOST", "h"}, {"GET_SOURCE_PUBLIC_KEY", "1"}}},
 	} {
-		if got, err := Parse(text); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := Parse(text, "8.4.2-log"); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %#v, %v", text, got, err)
 		}
 	}
@@ -82,7 +89,7 @@ func TestReplicationStatements(t *testing.T) {
 		"KILL 1, 2": mysql.ER_PARSE_ERROR, "SHOW BINLOG EVENTS IN 'a": mysql.ER_PARSE_ERROR, "CHANGE MASTER TO": mysql.ER_PARSE_ERROR,
 		"STOP REPLICA FOR CHANNEL 'a'": erNoSuchChannel,
 	} {
-		if got, err := Parse(text); err == nil || result.AsMySQL(err).Code != code {
+		if got, err := Parse(text, "8.4.2-log"); err == nil || result.AsMySQL(err).Code != code {
 			t.Errorf("%s: got %#v, %v; want error %d", text, got, err, code)
 		}
 	}
@@ -106,6 +113,9 @@ func TestSession(t *testing.T) {
 		{"SET time_zone = 'Asia/Kathmandu', @a = 1, @b = @a, autocommit = off", ""},
 		{"SELECT TIMEDIFF(NOW(), UTC_TIMESTAMP()), @A, @b, @@autocommit, @@global.autocommit", "05:45:00|1||0|1"},
 		{"SET @a = 2, nothing = 1", "error 1193"},
+		{"SELECT @@character_set_client, @@collation_connection", "latin1|latin1_bin"},
+		{"SET NAMES cp1251 COLLATE 'cp1251_bin';", ""},
+		{"SHOW VARIABLES LIKE 'character_set_res%'", "character_set_results|cp1251"},
 		{"SET autocommit = DEFAULT", ""},
 		{"SELECT @a, @@autocommit", "1|1"},
 		{"SELECT " + strings.Repeat("9", 90), "primary"},

@@ -24,6 +24,8 @@ func (r *reader) replicationStatement() Statement {
 	switch first := r.Next().Key; first {
 	case "SHOW":
 		return r.show()
+	case "SET":
+		return r.setNames()
 	case "KILL":
 		queryOnly := !r.Accept("CONNECTION") && r.Accept("QUERY")
 		return Kill{QueryOnly: queryOnly, ID: r.expression()}
@@ -55,6 +57,32 @@ func (r *reader) replicationStatement() Statement {
 		return Prepare{Source: r.rest()}
 	}
 	return nil
+}
+
+// setNames reads a lone SET NAMES. The TiDB parser knows only a few character
+// sets, and a replica names its own each time that it reconnects.
+func (r *reader) setNames() Statement {
+	name := func() ast.ValueExpr {
+		switch t := r.Next(); {
+		case t.Kind == sqltext.String:
+			return ast.NewValueExpr(strings.ToLower(r.StringValue(t)), "", "")
+		case t.IsName() && t.Key != "DEFAULT":
+			return ast.NewValueExpr(strings.ToLower(r.Identifier(t)), "", "")
+		}
+		return nil
+	}
+	if !r.Accept("NAMES") {
+		return nil
+	}
+	assignment := &ast.VariableAssignment{Name: ast.SetNames}
+	set := name()
+	if assignment.Value = set; r.Accept("COLLATE") {
+		assignment.ExtendValue = name()
+	}
+	if set == nil || r.Peek().Key == "," {
+		return nil
+	}
+	return Evaluable{node: &ast.SetStmt{Variables: []*ast.VariableAssignment{assignment}}}
 }
 
 func (r *reader) show() Statement {

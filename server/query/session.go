@@ -52,6 +52,8 @@ type Session struct {
 	ID         uint32
 	User, Host string
 	Database   string
+	// Collation is the one that the client named at its login, if it is known.
+	Collation string
 	// LastError and Warning are those of the last statement, for SHOW WARNINGS.
 	LastError, Warning *mysql.MyError
 

@@ -64,8 +64,23 @@ func (e *evaluator) variable(node *ast.VariableExpr) (result.Value, error) {
 	return e.system(name, node.IsGlobal)
 }
 
+// namesVariables are those that SET NAMES sets to a character set.
+var namesVariables = []string{"character_set_client", "character_set_connection", "character_set_results"}
+
+// setting returns a system variable's value in this session, unless it has the global one.
+func (s *Session) setting(name string) (_ result.Value, isSet bool) {
+	if value, isSet := s.system[name]; isSet || s.Collation == "" {
+		return value, isSet
+	}
+	if slices.Contains(namesVariables, name) {
+		set, _, _ := strings.Cut(s.Collation, "_")
+		return result.String(set), true
+	}
+	return result.String(s.Collation), name == "collation_connection"
+}
+
 func (e *evaluator) system(name string, global bool) (result.Value, error) {
-	value, isSet := e.session.system[name]
+	value, isSet := e.session.setting(name)
 	switch {
 	case global || !isSet:
 		variable, err := e.lookUp(name)
@@ -95,8 +110,8 @@ func (e *evaluator) allVariables(global bool) (map[string]Variable, error) {
 	for name, value := range sessionOnly {
 		variables[name] = Variable{Value: value}
 	}
-	for name, value := range e.session.system {
-		if variable, ok := variables[name]; ok {
+	for name, variable := range variables {
+		if value, isSet := e.session.setting(name); isSet {
 			variable.Value = value.Text
 			variables[name] = variable
 		}
@@ -150,7 +165,7 @@ func stateSize(variables map[string]result.Value) (size int) {
 }
 
 func (e *evaluator) setNames(system map[string]result.Value, assignment *ast.VariableAssignment) error {
-	for _, name := range []string{"character_set_client", "character_set_connection", "character_set_results"} {
+	for _, name := range namesVariables {
 		if err := e.setSystem(system, name, assignment.Value); err != nil {
 			return err
 		}

@@ -3,6 +3,7 @@ package page
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,7 @@ type Sample struct{ Received, Sent float64 }
 
 type plot struct {
 	Top, Middle    string // the labels of the scale
+	Peak           string
 	Received, Sent series
 }
 
@@ -32,13 +34,17 @@ type series struct {
 }
 
 func newPlot(samples []Sample) plot {
-	top := 1024.0
+	// One replica catching up would flatten all else, so the scale suits all but
+	// the highest twentieth of the samples, and those are cut off.
+	highs := []float64{0}
 	for _, s := range samples {
-		top = max(top, s.Received, s.Sent)
+		highs = append(highs, max(s.Received, s.Sent))
 	}
-	top = math.Exp2(math.Ceil(math.Log2(top))) // so that the labels are round
+	slices.Sort(highs)
+	peak, usual := highs[len(highs)-1], highs[len(highs)-1-len(highs)/20]
+	top := math.Exp2(math.Ceil(math.Log2(max(1024, min(peak, 2*usual))))) // so that the labels are round
 	return plot{
-		Top: rate(top), Middle: rate(top / 2),
+		Top: rate(top), Middle: rate(top / 2), Peak: rate(peak),
 		Received: newSeries(samples, top, func(s Sample) float64 { return s.Received }),
 		Sent:     newSeries(samples, top, func(s Sample) float64 { return s.Sent }),
 	}
@@ -50,7 +56,7 @@ func newSeries(samples []Sample, top float64, value func(Sample) float64) series
 	first := Samples - len(samples) + 1
 	for i, s := range samples {
 		last = value(s)
-		fmt.Fprintf(&points, "%d,%.1f ", first+i, plotHeight*(1-last/top))
+		fmt.Fprintf(&points, "%d,%.1f ", first+i, plotHeight*(1-min(last/top, 1)))
 	}
 	return series{points.String(), fmt.Sprintf("%d,%d %s%d,%[2]d", first, plotHeight, points.String(), Samples), rate(last)}
 }
