@@ -41,6 +41,8 @@ var groups = []group{
 	{"decode", decode},
 	{"memory", memory},
 	{"restart", restart},
+	{"archive", archiveCatchUp},
+	{"tiers", tiers},
 }
 
 // bench is what a group works with. Its servers end with the group.

@@ -96,6 +96,9 @@ func (r *Reader) receive() (err error) {
 		if err := r.connect(); err != nil {
 			return err
 		}
+		if r.sums != nil && r.sums.blocks() != (r.size+blockSize-1)/blockSize {
+			return fmt.Errorf("%v/%s, of %d bytes: %w", r.store, r.key, r.size, ErrCorrupt)
+		}
 		if _, err = io.ReadFull(r.body, block); err != nil {
 			err = fmt.Errorf("reading %v/%s: %w", r.store, r.key, err)
 		} else if !r.sums.admits(r.end, block) {

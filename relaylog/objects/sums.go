@@ -27,9 +27,10 @@ func (s blockSums) add(block []byte) blockSums {
 	return binary.LittleEndian.AppendUint32(s, crc32.Checksum(block, castagnoli))
 }
 
+func (s blockSums) blocks() int64 { return int64(len(s) / crc32.Size) }
+
 func (s blockSums) admits(offset int64, block []byte) bool {
-	i := offset / blockSize * crc32.Size
-	return s == nil || i+crc32.Size <= int64(len(s)) && binary.LittleEndian.Uint32(s[i:]) == crc32.Checksum(block, castagnoli)
+	return s == nil || binary.LittleEndian.Uint32(s[offset/blockSize*crc32.Size:]) == crc32.Checksum(block, castagnoli)
 }
 
 // SumsKey is where the sums of an object's blocks are kept.

@@ -1,0 +1,356 @@
+package relaylog
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/binlog/binlogtest"
+	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/internal/vfs/vfstest"
+	"github.com/mysql-relay/relay/relaylog/objects"
+	"github.com/mysql-relay/relay/relaylog/objects/objectstest"
+)
+
+// archiving keeps on the disk only what the store lacks.
+func archiving(store objects.Store) Options {
+	return Options{MaxSize: 1, Archive: &ArchiveOptions{Store: store, Upstreams: []string{"db1:3306"}}}
+}
+
+// archiveRound does what Run does, once.
+func archiveRound(t testing.TB, l *Log) error {
+	return errors.Join(l.archive.work(t.Context()), l.retain(time.Now()))
+}
+
+func archived(t testing.TB, s source, store objects.Store) *Log {
+	t.Helper()
+	l := mirror(t, s, archiving(store))
+	check(t, archiveRound(t, l))
+	return l
+}
+
+// filled returns a store to which a relay has archived s.
+func filled(t *testing.T, s source) *objectstest.Store {
+	t.Helper()
+	store := objectstest.New()
+	l := openOn(t, vfstest.New(), store)
+	check(t, errors.Join(s.feed(l, nil), archiveRound(t, l)))
+	return store
+}
+
+func always(string, string) bool { return true }
+
+func keyOf(server byte, file int) string {
+	return binlogtest.Server(server).String() + "/" + fileName(file)
+}
+
+func at(file int, offset binlog.Offset) Coordinate {
+	return Coordinate{Position: binlog.Position{File: fileName(file), Offset: offset}}
+}
+
+// from is the rest of a source, for a relay that starts at one of its files.
+func (s source) from(file int) source {
+	rest := append(source{}, s[file:]...)
+	rest[0].opens = s[0].opens
+	return rest
+}
+
+// checkAll asserts that the log has every file of s, also for a reader that goes from one to the next.
+func (s source) checkAll(t testing.TB, l *Log) {
+	t.Helper()
+	s.checkWhole(t, l)
+	r := must(l.OpenOldest())(t)
+	defer r.Close()
+	for i, f := range s {
+		if i > 0 {
+			check(t, r.NextFile())
+		}
+		for _, want := range f.Events(binlog.FirstOffset) {
+			if got := must(r.Next())(t); !bytes.Equal(got, want) {
+				t.Fatalf("%v is not the source's", r.Position())
+			}
+		}
+	}
+}
+
+func requireAway(t *testing.T, what string, r *Reader, err error) {
+	t.Helper()
+	if r != nil || !errors.Is(err, ErrArchiveAway) || isDamage(err) || errors.Is(err, io.EOF) {
+		t.Errorf("%s: %v, want a fault that passes", what, err)
+	}
+}
+
+func TestStoreAwayRefusesNoReader(t *testing.T) {
+	s, store := onePrimary(3, 3, 10).withFailover(9), objectstest.New()
+	l := archived(t, s, store)
+	if files := local(l.view().segments); len(files) != 1 {
+		t.Fatalf("%d files are on the disk", len(files))
+	}
+	store.Fail(always)
+	l = reopen(t, l)
+
+	r, err := l.OpenByGTID(gtid.Set{})
+	requireAway(t, "by GTID", r, err)
+	r, err = l.OpenAt(at(2, binlog.FirstOffset))
+	requireAway(t, "by position", r, err)
+	r, err = l.OpenAt(at(1, s[3].End()))
+	requireAway(t, "by a name that both generations have", r, err)
+
+	// These need nothing from the store.
+	store.Fail(func(operation, key string) bool {
+		t.Errorf("%s %s", operation, key)
+		return true
+	})
+	if purged := l.Purged(); !purged.IsEmpty() {
+		t.Errorf("%v count as purged", purged)
+	}
+	_, executed := l.End()
+	must(l.OpenByGTID(executed))(t).Close()
+	must(l.OpenByTime(time.Unix(2000, 0)))(t).Close()
+	mirrored := at(1, s[3].End())
+	mirrored.Fingerprint = FingerprintOf(&s[3].Format)
+	must(l.OpenAt(mirrored))(t).Close()
+	s[3].Transaction(binlogtest.ID(2, 4), 5000)
+	check(t, s.feed(l, nil))
+	must(l.OpenAt(at(1, s[3].End())))(t).Close()
+
+	store.Fail(nil)
+	s.checkAll(t, l)
+}
+
+func TestNothingCountsAsPurgedBeforeTheFirstListing(t *testing.T) {
+	s, store := onePrimary(4, 3, 10), objectstest.New()
+	archived(t, s, store)
+	l := mirror(t, s.from(3), archiving(store))
+	r, err := l.OpenByGTID(gtid.Set{})
+	requireAway(t, "by GTID", r, err)
+	r, err = l.OpenAt(at(1, binlog.FirstOffset))
+	requireAway(t, "by position", r, err)
+	r, err = l.OpenOldest()
+	requireAway(t, "from the start", r, err)
+	check(t, archiveRound(t, l))
+	s.checkAll(t, l)
+
+	l = archived(t, s.from(3), objectstest.New())
+	if _, err := l.OpenByGTID(gtid.Set{}); !errors.As(err, new(*PurgedError)) {
+		t.Errorf("after the listing: %v", err)
+	}
+}
+
+// The store fails from one request on, which may yet have taken effect.
+func TestStoreFailsAtEveryStep(t *testing.T) {
+	s := onePrimary(3, 2, 10).withFailover(6)
+	for fault, reached := 0, true; reached; fault++ {
+		store, step := objectstest.New(), 0
+		options := archiving(store)
+		options.FS = vfstest.New()
+		l := mirror(t, s, options)
+		store.Fail(func(string, string) bool {
+			step++
+			return step > fault
+		})
+		reached = archiveRound(t, l) != nil
+		store.Fail(nil)
+		s.checkAll(t, l)
+		check(t, archiveRound(t, l))
+		if status, _ := l.ArchiveStatus(); status.Files != 3 || status.PendingFiles != 0 {
+			t.Fatalf("after a fault at step %d: %+v", fault, status)
+		}
+		s.checkAll(t, reopen(t, l))
+	}
+}
+
+// crashes runs a job once for each step of the disk, with a power cut there.
+func crashes(t *testing.T, prepare func(*vfstest.Disk) (job func(), survives func(*vfstest.Disk))) {
+	t.Helper()
+	for crash, reached := 0, true; reached; crash++ {
+		disk := vfstest.New()
+		job, survives := prepare(disk)
+		first := disk.Steps()
+		disk.Fail(func(step int, _ string) bool { return step >= first+crash })
+		job()
+		reached = disk.Steps() > first+crash
+		survives(disk.PowerCut(nil))
+		survives(disk.PowerCut(rand.New(rand.NewPCG(1, uint64(crash)))))
+	}
+}
+
+func openOn(t *testing.T, disk *vfstest.Disk, store objects.Store) *Log {
+	t.Helper()
+	options := archiving(store)
+	options.FS = disk
+	return must(Open("data", options))(t)
+}
+
+func TestCrashWhileArchiving(t *testing.T) {
+	s := onePrimary(3, 2, 10).withFailover(6)
+	crashes(t, func(disk *vfstest.Disk) (func(), func(*vfstest.Disk)) {
+		store := objectstest.New()
+		l := openOn(t, disk, store)
+		check(t, s.feed(l, nil))
+		return func() { _ = archiveRound(t, l) }, func(disk *vfstest.Disk) {
+			l := openOn(t, disk, store)
+			check(t, errors.Join(s.feed(l, nil), archiveRound(t, l)))
+			s.checkAll(t, l)
+		}
+	})
+}
+
+func TestCrashWhileRestoring(t *testing.T) {
+	s := onePrimary(4, 2, 10)
+	origins := []Origin{{Source: binlogtest.Server(1)}}
+	for _, storeAnswers := range []bool{true, false} {
+		crashes(t, func(disk *vfstest.Disk) (func(), func(*vfstest.Disk)) {
+			store := filled(t, s)
+			l := openOn(t, disk, store)
+			return func() { _, _ = l.Writer().Restore(t.Context(), origins) }, func(disk *vfstest.Disk) {
+				l := openOn(t, disk, store)
+				if storeAnswers && l.Writer().CanRestore() {
+					must(l.Writer().Restore(t.Context(), origins))(t)
+				}
+				check(t, errors.Join(s.from(2).feed(l, nil), archiveRound(t, l)))
+				s.checkAll(t, l)
+			}
+		})
+	}
+}
+
+func TestRestoreGivesWayToThePrimary(t *testing.T) {
+	s := onePrimary(4, 2, 10)
+	for fault, reached := 0, true; reached; fault++ {
+		store := filled(t, s)
+		l, step := openOn(t, vfstest.New(), store), 0
+		store.Fail(func(string, string) bool {
+			step++
+			return step > fault
+		})
+		restored, _ := l.Writer().Restore(t.Context(), []Origin{{Source: binlogtest.Server(1)}})
+		reached = !restored
+		check(t, s.from(2).feed(l, nil))
+		store.Fail(nil)
+		check(t, archiveRound(t, l))
+		s.checkAll(t, l)
+	}
+}
+
+func TestOnlyTheRelaysOwnLogIsRestored(t *testing.T) {
+	store := objectstest.New()
+	original := onePrimary(3, 2, 10)
+	archived(t, original, store)
+	// A copy of the primary was promoted elsewhere, and its relay wrote to the prefix last.
+	fork := onePrimary(3, 2, 10).withFailover(6)
+	fork[3].Rotate(fileName(2))
+	fork = append(fork, sourceFile{File: binlogtest.NewFile(fileName(2), 2000, binlogtest.Range(1, 1, 6).Union(binlogtest.Range(2, 1, 3))), generation: 2})
+	archived(t, fork, store)
+
+	for name, c := range map[string]struct {
+		origins  []Origin
+		upstream string
+		want     int // files
+	}{
+		"the primary":                  {[]Origin{{binlogtest.Server(1), binlogtest.Range(1, 1, 9)}}, "", 2},
+		"the copy":                     {[]Origin{{Source: binlogtest.Server(2)}}, "", 4},
+		"a promoted replica":           {[]Origin{{binlogtest.Server(3), binlogtest.Range(1, 1, 9)}}, "", 2},
+		"a stranger":                   {[]Origin{{binlogtest.Server(4), binlogtest.Range(4, 1, 9)}}, "db1:3306", 0},
+		"no answer at the old address": {nil, "db1:3306", 4},
+		"no answer at another":         {nil, "db9:3306", 0},
+	} {
+		l := openOn(t, vfstest.New(), store)
+		l.archive.Upstreams = []string{c.upstream}
+		if _, err := l.Writer().Restore(t.Context(), c.origins); len(l.Files()) != c.want {
+			t.Errorf("%s: restored %v, %v", name, l.Files(), err)
+		}
+	}
+}
+
+func TestAnotherLogIsNeverJoinedOrOverwritten(t *testing.T) {
+	s, store := onePrimary(3, 2, 10), objectstest.New()
+	l := archived(t, s, store)
+	reset := onePrimary(4, 3, 20) // the same server and file names
+	for name, other := range map[string]source{"the same names": reset, "the next names": reset.from(2)} {
+		intruder := mirror(t, other, archiving(store))
+		if err := archiveRound(t, intruder); !errors.Is(err, errSharedPrefix) || len(local(intruder.view().segments)) != len(other) {
+			t.Errorf("%s: %v, with %v", name, err, intruder.Files())
+		}
+	}
+	s.checkAll(t, l)
+}
+
+func TestPromotedReplicaJoinsThePrefix(t *testing.T) {
+	s, store := onePrimary(3, 2, 10), objectstest.New()
+	archived(t, s, store)
+	promoted := s.withFailover(6)[3:]
+	promoted[0].generation, promoted[0].opens = 1, &Generation{Source: binlogtest.Server(2)}
+	archived(t, promoted, store)
+}
+
+func TestObjectFoundInPlaceIsRead(t *testing.T) {
+	s, store := onePrimary(3, 2, 10), objectstest.New()
+	archived(t, s, store)
+	store.Edit(keyOf(1, 1), func(b []byte) []byte { return append(b[:len(b)-1], ^b[len(b)-1]) })
+	s.checkAll(t, archived(t, s, store))
+}
+
+func TestDamagedFileIsNotArchived(t *testing.T) {
+	s := onePrimary(3, 2, 10)
+	l := mirror(t, s, archiving(objectstest.New()))
+	editFile(t, l, "gen1/"+fileName(1), func(b []byte) []byte { return append(b[:len(b)-1], ^b[len(b)-1]) })
+	if err := archiveRound(t, l); !isDamage(err) || len(local(l.view().segments)) != 3 {
+		t.Fatalf("%v, with %v", err, l.Files())
+	}
+}
+
+func TestPurgeRacesAnUpload(t *testing.T) {
+	s, store := onePrimary(4, 2, 10), objectstest.New()
+	l := mirror(t, s, archiving(store))
+	beside := must(OpenReadOnly(l.dir, l.options))(t)
+	store.Fail(func(operation, key string) bool {
+		check(t, l.retain(time.Now()))
+		must(l.Purge(func(File) bool { return true }))(t)
+		if name := key[strings.LastIndexByte(key, '/')+1:]; inOrder(fileName(1), name) {
+			if _, err := os.Stat(l.path("gen1/" + name)); err != nil {
+				t.Errorf("at %s: %v", operation, err)
+			}
+		}
+		return false
+	})
+	check(t, archiveRound(t, l))
+	store.Fail(nil)
+	s.checkAll(t, l)
+	s.checkAll(t, beside) // which listed the files while they were local
+}
+
+func TestObjectsLeaveTheArchive(t *testing.T) {
+	s, store := onePrimary(5, 2, 10), objectstest.New()
+	l := archived(t, s, store)
+	requireFirst := func(file int) {
+		t.Helper()
+		check(t, archiveRound(t, l))
+		got, want := fmt.Sprint(l.Files()[0].Name, l.Purged()), fmt.Sprint(fileName(file), binlogtest.Range(1, 1, gtid.Number(2*file-2)))
+		if got != want {
+			t.Fatalf("the log starts at %s, want %s", got, want)
+		}
+	}
+
+	// Someone else removes one. The reader that misses it brings on a listing.
+	check(t, store.Remove(t.Context(), keyOf(1, 1)))
+	r := must(l.OpenOldest())(t)
+	_, err := r.Next()
+	r.Close()
+	requireAway(t, "a missing object", nil, err)
+	requireFirst(2)
+
+	// Retention spares a file that is being read, and the newest.
+	l.archive.Retention = time.Nanosecond
+	r = must(l.OpenAt(at(3, binlog.FirstOffset)))(t)
+	requireFirst(3)
+	r.Close()
+	requireFirst(4)
+}
