@@ -100,7 +100,7 @@ func TestStoreAwayRefusesNoReader(t *testing.T) {
 	requireAway(t, "by GTID", r, err)
 	r, err = l.OpenAt(at(2, binlog.FirstOffset))
 	requireAway(t, "by position", r, err)
-	r, err = l.OpenAt(at(1, s[3].End()))
+	r, err = l.OpenAt(at(1, s[0].End()-1))
 	requireAway(t, "by a name that both generations have", r, err)
 
 	// These need nothing from the store.
@@ -114,12 +114,10 @@ func TestStoreAwayRefusesNoReader(t *testing.T) {
 	_, executed := l.End()
 	must(l.OpenByGTID(executed))(t).Close()
 	must(l.OpenByTime(time.Unix(2000, 0)))(t).Close()
-	mirrored := at(1, s[3].End())
+	mirrored := at(1, binlog.FirstOffset)
 	mirrored.Fingerprint = FingerprintOf(&s[3].Format)
 	must(l.OpenAt(mirrored))(t).Close()
-	s[3].Transaction(binlogtest.ID(2, 4), 5000)
-	check(t, s.feed(l, nil))
-	must(l.OpenAt(at(1, s[3].End())))(t).Close()
+	must(l.OpenAt(at(1, s[3].End())))(t).Close() // past the end of the older file
 
 	store.Fail(nil)
 	s.checkAll(t, l)

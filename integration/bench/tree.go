@@ -40,7 +40,7 @@ func archiveCatchUp(b *bench) {
 // tiers times one live reader at each depth of a chain, beside one a tier higher.
 func tiers(b *bench) {
 	const depth = 3
-	l := b.newLive()
+	l := b.newLive(b.idlePrimary())
 	p50s := make([][]float64, depth+1)
 	for range b.runs {
 		p50s[0] = append(p50s[0], l.deliver(l.primary.Process, l.primary.Repl(), 1).p50())
