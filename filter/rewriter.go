@@ -251,7 +251,6 @@ func (r *Rewriter) EmitRuns(length int64, send func(events []byte) error) error 
 	}
 	size := r.out.size()
 	if r.out.send = send; r.out.gone > 0 {
-		defer r.Rest()
 		r.scanner.SeekTo(r.plan.Start)
 		if err := r.run(send); err != nil {
 			return r.explain(err)

@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 
@@ -81,21 +80,17 @@ func (r *Rewriter) tableMap(e binlog.Event) error {
 	return nil
 }
 
-// renameTable adds a TABLE_MAP with the new name to what waits. Within a second
-// a table's maps differ only in log_pos, so that two patches do for two checksums.
+// renameTable adds a TABLE_MAP with the new name to what waits. Within a second,
+// a table's maps differ only in log_pos.
 func (r *Rewriter) renameTable(e binlog.Event, table *mappedTable) error {
-	h := r.header(e)
-	if len(table.stored) == len(e) && r.payloadAt == 0 {
-		if r.format.PatchLogPos(table.stored, h.End); bytes.Equal(table.stored, e) {
-			r.format.PatchLogPos(table.sent, h.End)
-			r.waiting = append(r.waiting, table.sent...)
-			return nil
-		}
+	var alike bool
+	if r.waiting, alike = r.source.AppendAlike(r.waiting, e, table.stored, table.sent); alike {
+		return nil
 	}
 	if err := r.source.Verify(e); err != nil {
 		return err
 	}
-	table.stored, table.sent = r.appendCopy(table.stored[:0], e), r.format.AppendEvent(table.sent[:0], h, table.renamed)
+	table.stored, table.sent = append(table.stored[:0], e...), r.format.AppendEvent(table.sent[:0], r.header(e), table.renamed)
 	r.waiting = append(r.waiting, table.sent...)
 	return nil
 }

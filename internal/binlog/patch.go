@@ -74,3 +74,21 @@ func (f *Format) PatchRowsFlags(e Event, flags RowsFlags) {
 	const offset = RowsHeadSize - 4 // the end of the table id, then the flags
 	f.patch(e, offset, uint32(binary.LittleEndian.Uint16(e[offset:]))|uint32(flags)<<16)
 }
+
+// AppendAlike spares the work of rewriting the same event over and over. If e
+// differs from before in log_pos alone, it appends after, which was made of
+// before, with e's log_pos. Its checksum is right if, and only if, e's is.
+func (f *Format) AppendAlike(b []byte, e, before, after Event) (_ []byte, alike bool) {
+	const logPos, flags = 13, 17
+	end, afterEnd := len(e)-ChecksumSize, len(after)-ChecksumSize
+	if !f.Checksum || len(e) != len(before) || end < HeaderSize || max(end, afterEnd) >= len(shifts) ||
+		string(e[:logPos]) != string(before[:logPos]) || string(e[flags:end]) != string(before[flags:end]) {
+		return b, false
+	}
+	sum := multiply(e.LogPos()^before.LogPos(), shifts[end-logPos]^shifts[afterEnd-logPos]) ^
+		binary.LittleEndian.Uint32(e[end:]) ^ binary.LittleEndian.Uint32(before[end:]) ^ binary.LittleEndian.Uint32(after[afterEnd:])
+	b = append(b, after...)
+	Event(b[len(b)-len(after):]).SetLogPos(Offset(e.LogPos()))
+	binary.LittleEndian.PutUint32(b[len(b)-ChecksumSize:], sum)
+	return b, true
+}

@@ -34,6 +34,22 @@ func TestPatchKeepsAChecksumRightOrWrong(t *testing.T) {
 	}
 }
 
+func TestAppendAlike(t *testing.T) {
+	f := &Format{Checksum: true}
+	build := func(end Offset, body string) Event { return f.AppendEvent(nil, Header{End: end}, []byte(body)) }
+	before, after, e := build(100, "old"), build(100, "a longer one"), build(0xFEDCBA98, "old")
+	if got, alike := f.AppendAlike(nil, e, before, after); !alike || !bytes.Equal(got, build(0xFEDCBA98, "a longer one")) {
+		t.Errorf("got %x, %v", got, alike)
+	}
+	for i := range e {
+		damaged := slices.Clone(e)
+		damaged[i] ^= 4
+		if got, alike := f.AppendAlike(nil, damaged, before, after); alike && f.Verify(got) == nil {
+			t.Errorf("damage at byte %d is sealed", i)
+		}
+	}
+}
+
 // gtidEvents returns both kinds of GTID event, for a transaction of 100 bytes.
 func gtidEvents(f *Format) []Event {
 	plain := slices.Concat([]byte{1}, bytes.Repeat([]byte{0xAB}, 16), []byte{7, 0, 0, 0, 0, 0, 0, 0, 2}, make([]byte, 16+7), []byte{100, 1, 2, 3, 0})

@@ -208,7 +208,6 @@ func ownError(err error) error {
 func (st *stream) sendPlanned(plan *filter.Plan) error {
 	switch {
 	case plan.Outcome == filter.Kept && plan.Size > binlog.WindowSize:
-		st.rewriter.Rest()
 		st.reader.SeekTo(plan.Start)
 		st.tally.BytesSent += plan.Size
 		return st.sendStored(plan.End)
@@ -230,31 +229,31 @@ func (st *stream) sendRun(events []byte, from binlog.Offset) error {
 		if err != nil {
 			return ownError(broken(err))
 		}
-		sequence, out := st.conn.Sequence(), 0
-		for len(events) > 0 {
-			size = binlog.Event(events).Size()
-			if out > 0 && framing+size > len(room)-out {
+		sequence, in, out := st.conn.Sequence(), 0, 0
+		for in < len(events) {
+			if size = binlog.Event(events[in:]).Size(); framing+size > len(room)-out {
 				break
 			}
-			e := binlog.Event(events[:size])
-			if events = events[size:]; from != 0 {
-				if from += binlog.Offset(size); e.LogPos() != uint32(from) {
-					st.format.PatchLogPos(e, from)
-				}
+			packet := room[out : out+framing+size]
+			wire.PutHeader(packet, 1+size, sequence)
+			packet[wire.HeaderSize] = mysql.OK_HEADER
+			copy(packet[framing:], events[in:])
+			in, out, sequence = in+size, out+len(packet), sequence+1
+			if end := from + binlog.Offset(in); from != 0 && binlog.Event(packet[framing:]).LogPos() != uint32(end) {
+				st.format.PatchLogPos(packet[framing:], end)
 			}
-			if framing+size > len(room) {
-				err = st.send(e)
-				sequence = st.conn.Sequence()
-				break
+		}
+		if st.conn.Filled(out, sequence); in == 0 { // it is larger than the buffer
+			if in = size; from != 0 {
+				st.format.PatchLogPos(events[:size], from+binlog.Offset(size))
 			}
-			wire.PutHeader(room[out:], 1+size, sequence)
-			room[out+wire.HeaderSize] = mysql.OK_HEADER
-			out, sequence = out+framing+copy(room[out+framing:], e), sequence+1
+			if err := st.send(events[:size]); err != nil {
+				return ownError(err)
+			}
 		}
-		if err != nil {
-			return ownError(err)
+		if events = events[in:]; from != 0 {
+			from += binlog.Offset(in)
 		}
-		st.conn.Filled(out, sequence)
 	}
 	return nil
 }
