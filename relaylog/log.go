@@ -248,7 +248,7 @@ func (v *view) before(s *segment) (gtid.Set, error) {
 	if err != nil {
 		return gtid.Set{}, err
 	}
-	return previous.Union(v.manifest.generation(s.generation).Inherited), nil
+	return previous.Union(v.manifest.generation(s.generation).implied(s.name)), nil
 }
 
 func (v *view) executed() gtid.Set {

@@ -153,6 +153,29 @@ func TestAnnouncedNameStaysTaken(t *testing.T) {
 	}
 }
 
+func TestPreviousGTIDsThatLackStoredOnes(t *testing.T) {
+	s := onePrimary(3, 3, 10)
+	s[1].File = binlogtest.NewFile(fileName(2), 1000, gtid.Set{})
+	for n := gtid.Number(4); n <= 6; n++ {
+		s[1].Transaction(binlogtest.ID(1, n), 10)
+	}
+	l := mirror(t, s[:2], Options{})
+	for _, last := range []gtid.Number{6, 9} {
+		l = reopen(t, l)
+		if _, executed := l.End(); !executed.Equal(binlogtest.Range(1, 1, last)) || !l.Purged().IsEmpty() {
+			t.Errorf("executed is %v and purged is %v", executed, l.Purged())
+		}
+		r := must(l.OpenByGTID(binlogtest.Range(1, 1, 2)))(t)
+		if r.Close(); r.File().Name != fileName(1) {
+			t.Errorf("a reader that lacks the third transaction starts in %s", r.File().Name)
+		}
+		check(t, s.feed(l, nil))
+	}
+	if faults := verify(t, l.dir, nil); len(faults) > 0 {
+		t.Error(faults)
+	}
+}
+
 func TestRetention(t *testing.T) {
 	s := onePrimary(5, 2, 1000)
 	l := mirror(t, s, Options{Retention: time.Hour})

@@ -47,6 +47,8 @@ type Generation struct {
 	Inherited gtid.Set `json:"inherited"`
 	// Repeats is the part of Inherited that the source's files hold again.
 	Repeats gtid.Set `json:"repeats"`
+	// Omissions make up for Previous_gtids events that lack stored GTIDs.
+	Omissions []Omission `json:"omissions,omitempty"`
 
 	// The names that the generation has used outlast its files, so that an old
 	// coordinate is not mistaken for one of a later generation.
@@ -56,6 +58,24 @@ type Generation struct {
 	Ended     time.Time     `json:"ended,omitzero"`
 	// NextFile was named by the Rotate that ends LastFile, and never came.
 	NextFile string `json:"next_file,omitempty"`
+}
+
+// Omission is GTIDs that were logged before File, whose Previous_gtids leaves
+// them out. mysqld does that after it was killed while starting.
+type Omission struct {
+	File  string   `json:"file"`
+	GTIDs gtid.Set `json:"gtids"`
+}
+
+// implied returns what came before the named file, whatever its Previous_gtids says.
+func (g Generation) implied(name string) gtid.Set {
+	set := g.Inherited
+	for _, o := range g.Omissions {
+		if inOrder(o.File, name) {
+			set = set.Union(o.GTIDs)
+		}
+	}
+	return set
 }
 
 // manifest is what the binlog files cannot tell. It is never changed in place.

@@ -151,18 +151,13 @@ func (w *Writer) createFile() error {
 // manifestFor saves what the announced file changes in the manifest, if anything.
 func (w *Writer) manifestFor(h *head) (*manifest, error) {
 	v, g := w.log.view(), w.next.generation
-	var skipped gtid.Set
-	if g == nil || g.Continues {
-		skipped = h.previous.Subtract(v.executed())
+	if g == nil {
+		return w.reconcile(h.previous)
 	}
-	switch {
-	case g == nil && skipped.IsEmpty():
-		return v.manifest, nil
-	case g == nil:
-		w.log.logger.Warn("the source's log passes over GTIDs; readers that lack them are refused", zap.String("file", w.next.name), zap.Stringer("gtids", skipped))
-		return w.log.editManifest(func(m *manifest) { m.Unlogged = m.Unlogged.Union(skipped) })
-	case !skipped.IsEmpty():
-		return nil, fmt.Errorf("%s does not continue the stored log: %v would be missing", w.next.name, skipped)
+	if g.Continues {
+		if skipped := h.previous.Subtract(v.executed()); !skipped.IsEmpty() {
+			return nil, fmt.Errorf("%s does not continue the stored log: %v would be missing", w.next.name, skipped)
+		}
 	}
 	var ending Ending
 	if v.newest() != nil {
@@ -192,6 +187,25 @@ func (w *Writer) manifestFor(h *head) (*manifest, error) {
 		}
 		g.Number, g.FirstFile = GenerationNumber(len(m.Generations)+1), w.next.name
 		m.Generations, m.StartOver = append(m.Generations, *g), false
+	})
+}
+
+// reconcile records where the next file's Previous_gtids differs from what is stored before it.
+func (w *Writer) reconcile(previous gtid.Set) (*manifest, error) {
+	v, name := w.log.view(), w.next.name
+	executed, implied := v.executed(), v.manifest.generation(v.newest().generation).implied(name)
+	skipped, omitted := previous.Subtract(executed), executed.Subtract(previous).Subtract(implied).Subtract(v.manifest.Unlogged)
+	if skipped.IsEmpty() && omitted.IsEmpty() {
+		return v.manifest, nil
+	}
+	if !skipped.IsEmpty() {
+		w.log.logger.Warn("the source's log passes over GTIDs; readers that lack them are refused", zap.String("file", name), zap.Stringer("gtids", skipped))
+	}
+	return w.log.editManifest(func(m *manifest) {
+		m.Unlogged = m.Unlogged.Union(skipped)
+		if g := &m.Generations[len(m.Generations)-1]; !omitted.IsEmpty() {
+			g.Omissions = append(slices.Clip(g.Omissions), Omission{name, omitted})
+		}
 	})
 }
 

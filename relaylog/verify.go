@@ -129,7 +129,9 @@ func (c *succession) step(s *segment, x *indexer) error {
 	if last.Next != "" && last.Next != s.name {
 		return fmt.Errorf("%s, offset 0: the file before it goes on in %s, which %s does not list", s.path(), last.Next, indexName)
 	}
-	if missing := previous.Subtract(last.executed).Subtract(s.log.Unlogged()); !missing.IsEmpty() {
+	m := s.log.view().manifest
+	known := last.executed.Union(m.Unlogged).Union(m.generation(s.generation).implied(s.name))
+	if missing := previous.Subtract(known); !missing.IsEmpty() {
 		return fmt.Errorf("%s, offset 0: %v are missing before it", s.path(), missing)
 	}
 	return nil

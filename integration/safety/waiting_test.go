@@ -114,3 +114,20 @@ func TestReaderAheadOfCommit(t *testing.T) {
 	session.Exec(t, "COMMIT")
 	stream.Until(t, replication.ROTATE_EVENT)
 }
+
+// TestGTIDsAddedOnBothSides is what loading one dump into the primary and its replica does.
+func TestGTIDsAddedOnBothSides(t *testing.T) {
+	t.Parallel()
+	primary, replica := startPair(t, harness.ByGTID)
+	relay := harness.StartRelay(t, harness.RelayConfig{Upstream: primary.Addr()})
+	replica.MoveTo(t, relay.Port)
+	primary.Commit(t, 1)
+	requireFollows(t, relay, primary, replica)
+	for _, server := range []*harness.MySQL{replica, primary} {
+		server.Exec(t, "SET GLOBAL gtid_purged = '+aaaaaaaa-0000-0000-0000-000000000001:1-5'")
+	}
+	relay.WaitLog(t, "never logged")
+	primary.Rotate(t)
+	primary.Commit(t, 1)
+	requireFollows(t, relay, primary, replica)
+}

@@ -111,7 +111,8 @@ func (st *stream) nameFile() {
 func (st *stream) openByGTID(first bool) error {
 	r := st.reader
 	if missing := st.Log.Unlogged().Subtract(st.held); !missing.IsEmpty() && st.req.Start.File == "" {
-		return purgedError(missing)
+		// It may have gained them since it asked. A closed connection has it ask again.
+		return errors.New("the source has added to its gtid_purged, so the reader must state its GTIDs anew")
 	}
 	if g := r.Generation(); g.Continues && st.req.Start.File == "" {
 		st.held = st.held.Union(g.Inherited)
