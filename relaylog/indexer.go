@@ -20,6 +20,12 @@ type checkpoint struct {
 	gtids     gtid.Set      // of this file only, which keeps it small
 }
 
+// nextDue spaces checkpoints further where their sets are large, so that they
+// never take up much over half a percent of the file.
+func (c checkpoint) nextDue() binlog.Offset {
+	return c.offset + max(checkpointSpacing, binlog.Offset(c.gtids.Ranges())<<13)
+}
+
 func (c checkpoint) clone() checkpoint {
 	c.gtids = c.gtids.Clone()
 	return c
@@ -47,7 +53,7 @@ func newIndexer(format *binlog.Format, checkpoints []checkpoint) *indexer {
 	if n := len(checkpoints); n > 0 {
 		x.whole = checkpoints[n-1].clone()
 	}
-	x.offset, x.newest, x.due = x.whole.offset, x.whole.newest, x.whole.offset+checkpointSpacing
+	x.offset, x.newest, x.due = x.whole.offset, x.whole.newest, x.whole.nextDue()
 	return x
 }
 
@@ -73,7 +79,7 @@ func (x *indexer) add(e binlog.Event) error {
 		x.whole.anonymous = x.whole.anonymous || id.IsZero() && !framing
 		x.whole.offset, x.whole.lastEvent, x.whole.newest = end, x.offset, x.newest
 		if end >= x.due {
-			x.checkpoints, x.due = append(x.checkpoints, x.whole.clone()), end+checkpointSpacing
+			x.checkpoints, x.due = append(x.checkpoints, x.whole.clone()), x.whole.nextDue()
 		}
 	}
 	x.offset = end

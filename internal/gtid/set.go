@@ -48,6 +48,9 @@ func newSet(runs []run) Set {
 // IsEmpty reports whether the set holds no GTID.
 func (s Set) IsEmpty() bool { return len(s.runs) == 0 }
 
+// Ranges is the number of ranges, which is what a set's size grows with.
+func (s Set) Ranges() int { return len(s.runs) }
+
 // Clone returns a copy that shares nothing with s.
 func (s Set) Clone() Set { return Set{slices.Clone(s.runs)} }
 
