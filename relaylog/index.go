@@ -95,6 +95,8 @@ type File struct {
 	Size       binlog.Offset // of its whole transactions
 	Modified   time.Time     // when it was closed; zero for the newest
 	Remote     bool          // only the archive holds it
+
+	segment *segment // spares a search by name
 }
 
 // Path is the file's place in the data folder.

@@ -24,6 +24,9 @@ type Coordinate struct {
 
 // OpenFile returns a Reader at the start of a file that Files has listed.
 func (l *Log) OpenFile(f File) (*Reader, error) {
+	if f.segment != nil {
+		return openReader(f.segment)
+	}
 	return l.OpenAt(Coordinate{Position: binlog.Position{File: f.QualifiedName(), Offset: binlog.FirstOffset}})
 }
 
@@ -147,7 +150,7 @@ func (l *Log) forgotten(v *view, name string) []string {
 
 // UniqueName returns the file's name, qualified if another generation has used it too.
 func (l *Log) UniqueName(f File) string {
-	if v := l.view(); len(v.named(0, f.Name))+len(l.forgotten(v, f.Name)) > 1 {
+	if v := l.view(); len(v.manifest.Generations) > 1 && len(v.named(0, f.Name))+len(l.forgotten(v, f.Name)) > 1 {
 		return f.QualifiedName()
 	}
 	return f.Name

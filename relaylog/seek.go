@@ -134,8 +134,10 @@ func (r *Reader) SeekHeld(have gtid.Set, passed *gtid.Set) error {
 	if err != nil {
 		return err
 	}
-	// Not the one at the file's end, which would pass its Rotate.
-	c := lastWhere(checkpoints[:len(checkpoints)-1], func(c checkpoint) bool { return !c.anonymous && have.Contains(c.gtids) })
+	if r.segment.closed() {
+		checkpoints = checkpoints[:len(checkpoints)-1] // that one would pass the Rotate
+	}
+	c := lastWhere(checkpoints, func(c checkpoint) bool { return !c.anonymous && have.Contains(c.gtids) })
 	if c.offset > r.Offset() && c.offset <= r.Limit() {
 		r.SeekTo(c.offset)
 		if passed != nil {

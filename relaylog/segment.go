@@ -44,7 +44,7 @@ type segment struct {
 }
 
 func (s *segment) describe() File {
-	f := File{Generation: s.generation, Name: s.name, Remote: s.remote.Load()}
+	f := File{Generation: s.generation, Name: s.name, Remote: s.remote.Load(), segment: s}
 	if s.closed() {
 		f.Modified = s.modified
 	}

@@ -40,11 +40,13 @@ var shapes = []shape{
 		b.repeat(s, b.size/100_000, "INSERT INTO wide () VALUES ()")
 	}},
 	{"tables", "10,000 tables", func(b *bench, s harness.Session) {
-		s.Exec(b, "SET sql_log_bin = 0")
-		b.repeat(s, 10_000, dynamic("CREATE TABLE many", " LIKE t0"))
-		s.Exec(b, "SET sql_log_bin = 1", "SET GLOBAL table_definition_cache = 20000, GLOBAL table_open_cache = 20000")
-		for range 4 {
-			b.repeat(s, 10_000, dynamic("INSERT INTO many", " VALUES (1, REPEAT(0x61, 200))"))
+		const tables = 10_000
+		s.Exec(b, "SET GLOBAL table_definition_cache = 20000, GLOBAL table_open_cache = 20000")
+		for i := range tables {
+			b.unlogged.Exec(b, fmt.Sprintf("CREATE TABLE many%d LIKE t0", i))
+		}
+		for i := range 4 * tables {
+			s.Exec(b, fmt.Sprintf("INSERT INTO many%d VALUES (1, REPEAT('x', 200))", i%tables))
 		}
 	}},
 	{"statements", "statement format", func(b *bench, s harness.Session) {
@@ -70,11 +72,6 @@ func (b *bench) repeat(s harness.Session, n int64, statement string) {
 	s.Exec(b, "CALL "+name)
 }
 
-// dynamic is a statement with i in the middle.
-func dynamic(before, after string) string {
-	return fmt.Sprintf("SET @s = CONCAT('%s', i, '%s'); PREPARE s FROM @s; EXECUTE s", before, after)
-}
-
 func shapeGroups() (groups []group) {
 	for _, s := range shapes {
 		groups = append(groups, group{shapePrefix + s.name, func(b *bench) { b.timeShape(s) }})
@@ -95,13 +92,6 @@ func (b *bench) timeShape(s shape) {
 	names, end := primary.BinaryLogs(b), primary.LogStatus(b)
 
 	compare := func(what, peerName string, peer, relay func()) {
-		timed := func(do func()) func() time.Duration {
-			return func() time.Duration {
-				started := time.Now()
-				do()
-				return time.Since(started)
-			}
-		}
 		peers, relays := alternate(b, timed(peer), timed(relay))
 		b.beside(comparison{s.title + ": " + what, "ms", peerName, median(peers, milliseconds), median(relays, milliseconds)})
 	}
@@ -150,7 +140,7 @@ func (b *bench) timeShape(s shape) {
 	}
 	compare("relay events", "mysqlbinlog -vv", mysqlbinlog("-vv"), run(func() *exec.Cmd { return relay.Command(b, "events") }))
 	compare("relay verify", "mysqlbinlog -c", mysqlbinlog("-c"), run(func() *exec.Cmd { return relay.Command(b, "verify") }))
-	compare("status page", "mysqld, SHOW BINARY LOGS", b.streamed(primary.Repl(), "SHOW BINARY LOGS"), func() { b.fetch(relay.URL("/")) })
+	b.context(comparison{s.title + ": status page", "ms", "none", 0, milliseconds(timed(func() { b.fetch(relay.URL("/")) })())})
 	b.context(comparison{s.title + ": relay's memory", "peak MiB", "mysqld", primary.PeakMiB(b), relay.PeakMiB(b)})
 	compare("restart", "mysqld", func() { primary.Kill(); primary.Start(b) }, func() { relay.Kill(); relay.Start(b) })
 }
@@ -161,6 +151,14 @@ var shapeFilters = []filterCase{
 	{"rows", "rows and a mask", `mask_key = "bench"
 rows = [{ table = "s.t0", where = "id % 2 = 0" }, { table = "s.many%", where = "id = 1" }, { table = "s.wide", where = "c996 > 0" }]
 masks = [{ table = "s.t0", column = "v", with = "hash" }, { table = "s.wide", column = "c998", with = "hash" }]`},
+}
+
+func timed(do func()) func() time.Duration {
+	return func() time.Duration {
+		started := time.Now()
+		do()
+		return time.Since(started)
+	}
 }
 
 func (b *bench) streamed(e harness.Endpoint, statement string) func() {
