@@ -43,6 +43,13 @@ groups:
         annotations:
           summary: "Filter {{ $labels.filter }} on {{ $labels.instance }} stopped a replica; the relay's log names the transaction"
 
+      - alert: RelayArchiveFailing
+        expr: relay_archive_up == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot use its archive, so no file leaves its disk; relay status says why"
+
       - alert: RelayDiskFilling
         expr: >-
           relay_disk_free_bytes / relay_disk_size_bytes < 0.05

@@ -147,7 +147,8 @@ func TestCorruptObject(t *testing.T) {
 	}
 	requireText(t, "relay events", harness.Execute(t, relay.Command(t, "events")).Stderr, name, "damaged in the archive")
 	store.Put(t, s.key(t, name), sound)
-	harness.Check(t, func() error { _, err := relay.Dump(t, harness.DumpRequest{}).Drain(); return err }())
+	_, err = relay.Dump(t, harness.DumpRequest{}).Drain()
+	harness.Check(t, err)
 
 	// A new relay does not start from a damaged object, and replaces it if the primary has the file.
 	newest := s.primary.LogStatus(t).File
@@ -159,4 +160,27 @@ func TestCorruptObject(t *testing.T) {
 	relay.WaitLog(t, "replacing a damaged object")
 	s.leaveToArchive(t, relay)
 	s.requireRebuilds(t, relay, harness.ByGTID)
+}
+
+// The proof of a failover looks up the last transaction, which here only the archive holds.
+func TestFailoverWithTheStoreAway(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, store)
+	standby := harness.StartMySQL(t, harness.MySQL84, "--read-only")
+	standby.Follow(t, s.primary.Repl(), harness.ByGTID)
+	relay := s.newRelay(t)
+	relay.Config.Upstream += "," + standby.Addr()
+	relay.Start(t)
+	s.write(t, 1)
+	standby.WaitApplied(t, s.primary)
+	s.leaveToArchive(t, relay)
+
+	s.link.Redirect("")
+	s.primary.Kill()
+	s.primary = standby
+	harness.Promote(t, standby)
+	standby.Commit(t, 3)
+	harness.Eventually(t, func() error { return relay.At(standby.LogStatus(t)) })
+	s.link.Redirect(store.Addr())
+	s.requireWholeLog(t, relay)
 }

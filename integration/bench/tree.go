@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"path"
-	"strings"
 	"time"
 
 	"github.com/mysql-relay/relay/integration/harness"
@@ -12,11 +11,23 @@ import (
 
 // archiveCatchUp reads a log that only the archive holds, beside one plain request for each of its objects.
 func archiveCatchUp(b *bench) {
-	const prefix, passes = "bench", 2
-	store, primary := harness.StartS3(b), b.primary(b.size)
+	const smallFiles, smallSize = 200, 256 << 10
+	store, small := harness.StartS3(b), harness.StartMySQL(b, harness.MySQL84)
+	small.CreateLedger(b)
+	for range smallFiles {
+		small.Exec(b, harness.Entry(smallSize), "FLUSH BINARY LOGS")
+	}
+	b.higher(b.fromArchive("Catch-up from the archive", store, b.primary(b.size), b.size), 0.7)
+	b.context(b.fromArchive("Catch-up from the archive, 256 KiB files", store, small, smallFiles*smallSize))
+}
+
+func (b *bench) fromArchive(name string, store *harness.S3, primary *harness.MySQL, size int64) comparison {
+	const passes = 4 // one is too short to time
+	prefix := fmt.Sprint(primary.Port)
 	relay := harness.StartRelay(b, harness.RelayConfig{
 		Upstream: primary.Addr(), UpstreamKeys: plainLink, LogKeys: `max_size = "1B"`, Tables: harness.ArchiveTable(store.Addr(), prefix),
 	})
+	defer b.discard(relay)
 	relay.WaitStored(b, primary)
 	harness.WaitTrue(b, "the upload", func() bool { return len(relay.Files(b)) == 1 })
 	keys := store.Keys(b, path.Join(prefix, primary.Value(b, "SELECT @@server_uuid")))
@@ -31,10 +42,10 @@ func archiveCatchUp(b *bench) {
 		c.wall = time.Since(started)
 		return c
 	}, func() cost { return b.readAll(relay.Process, relay.Endpoint, 1, passes, harness.ByPosition) })
-	if min(peers[0].bytes, relays[0].bytes) < passes*b.size {
-		b.Fatalf("%s gave %d bytes, and the relay %d", strings.Join(keys, ", "), peers[0].bytes, relays[0].bytes)
+	if min(peers[0].bytes, relays[0].bytes) < passes*size {
+		b.Fatalf("%d objects gave %d bytes, and the relay %d", len(keys), peers[0].bytes, relays[0].bytes)
 	}
-	b.higher(comparison{"Catch-up from the archive", "MB/s", "plain download", median(peers, cost.throughput), median(relays, cost.throughput)}, 0.7)
+	return comparison{name, "MB/s", "plain download", median(peers, cost.throughput), median(relays, cost.throughput)}
 }
 
 // tiers times one live reader at each depth of a chain, beside one a tier higher.

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
+
 	"github.com/mysql-relay/relay/integration/harness"
 )
 
@@ -236,6 +238,12 @@ func TestAheadOfUpstream(t *testing.T) {
 		harness.WaitTrue(t, "a reader that waits", func() bool {
 			return strings.Contains(harness.Output(t, relay.Command(t, "status")), "ahead of the relay")
 		})
+	}
+
+	// A relay that only looks is left without an answer, which it could take for "no such position".
+	look := harness.DumpRequest{From: primary.LogStatus(t).Position, Setup: []string{"SET @relay_mirror = 'any'"}}
+	if _, err := upper.Dump(t, look).Drain(); err == nil || harness.ErrorCode(err) == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG {
+		t.Fatalf("a look ahead of the relay: %v", err)
 	}
 
 	link.Redirect(primary.Addr())
