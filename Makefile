@@ -4,9 +4,9 @@ TESTFLAGS ?=
 # Flags for the benchmark, such as -rows catchup or -size 256MiB.
 BENCHFLAGS ?=
 
-LINT_VERSION := 2.15.0
-TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mysql-relay/tools
-LINT := $(TOOLS)/golangci-lint
+LINT_VERSION := 2.12.2
+LINT_PREFIX := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mysql-relay/golangci-lint-$(LINT_VERSION)
+LINT := $(LINT_PREFIX)/bin/golangci-lint
 
 .PHONY: build dist demo test test-long lint bench
 
@@ -28,10 +28,16 @@ test:
 test-long:
 	go test -count=1 -timeout 2h -tags long $(TESTFLAGS) ./...
 
-lint:
-	@$(LINT) version 2>/dev/null | grep -qF 'version $(LINT_VERSION) ' || \
-		GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+lint: $(LINT)
 	$(LINT) run ./...
+
+# conda-forge's build arrives in seconds; compiling takes minutes.
+$(LINT):
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix $(LINT_PREFIX) --override-channels --channel conda-forge golangci-lint=$(LINT_VERSION); \
+	else \
+		GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); \
+	fi
 
 bench:
 	@mkdir -p bin
