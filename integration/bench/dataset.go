@@ -94,12 +94,9 @@ func (b *bench) primary(size int64) *harness.MySQL {
 	return primary
 }
 
-// plainLink keeps the relay's upstream link unencrypted, like that of its peers.
-const plainLink = harness.PlainLink
-
 // relay starts a relay and waits until it holds all of primary's log.
 func (b *bench) relay(primary *harness.MySQL) *harness.Relay {
-	relay := harness.StartRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: plainLink})
+	relay := harness.StartRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: harness.PlainLink})
 	relay.WaitStored(b, primary)
 	return relay
 }

@@ -46,7 +46,7 @@ func (b *bench) filtering(primary *harness.MySQL, cases ...filterCase) *harness.
 	for _, c := range cases {
 		fmt.Fprintf(&tables, "[users.%s]\npassword = %q\nfilter = %[1]q\n[filters.%[1]s]\n%[3]s\n", c.user, filterPassword, c.rules)
 	}
-	relay := harness.NewRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: plainLink, Tables: tables.String()})
+	relay := harness.NewRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: harness.PlainLink, Tables: tables.String()})
 	relay.Endpoint = relay.As("all", filterPassword)
 	relay.Start(b)
 	return relay

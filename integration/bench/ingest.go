@@ -23,7 +23,7 @@ func ingest(b *bench) {
 		harness.Check(b, os.RemoveAll(dir))
 		return cost{b.size, wall, usedCPU(cmd.ProcessState)}
 	}, func() cost {
-		relay := harness.NewRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: plainLink, LogKeys: `sync_interval = "0s"`})
+		relay := harness.NewRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: harness.PlainLink, LogKeys: `sync_interval = "0s"`})
 		started := time.Now()
 		relay.Start(b)
 		b.waitForEnd(relay, end)

@@ -32,8 +32,8 @@ func memory(b *bench) {
 		primary := harness.StartMySQL(b, harness.MySQL84)
 		primary.Exec(b, "CREATE DATABASE big", "USE big", "CREATE TABLE t (v LONGBLOB) ENGINE = BLACKHOLE", "SET cte_max_recursion_depth = 1000000",
 			fmt.Sprintf("INSERT INTO t WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < %d) SELECT REPEAT('x', %d) FROM n", rows, size))
-		if logged := primary.Query(b, "SHOW BINARY LOGS").Rows[0][1]; len(logged) < len(fmt.Sprint(rows*size)) {
-			b.Fatalf("the primary logged only %s bytes", logged)
+		if end := primary.LogStatus(b); end.Before(harness.Position{File: logName, Offset: rows * size}) {
+			b.Fatalf("the primary logged only up to %v", end)
 		}
 		return primary
 	}

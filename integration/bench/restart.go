@@ -40,7 +40,7 @@ func (b *bench) restartMySQL(size int64) time.Duration {
 func (b *bench) restartRelay(primary *harness.MySQL, size int64) time.Duration {
 	link := harness.StartProxy(b, primary.Addr())
 	waitNearEnd := link.FailAfter(int(size)) // which counts packet headers too
-	relay := harness.StartRelay(b, harness.RelayConfig{Upstream: link.Addr(), UpstreamKeys: plainLink})
+	relay := harness.StartRelay(b, harness.RelayConfig{Upstream: link.Addr(), UpstreamKeys: harness.PlainLink})
 	defer b.discard(relay)
 	waitNearEnd(b)
 	relay.Kill()

@@ -60,7 +60,7 @@ func semiSync(b *bench) {
 		defer replica.StopReplica(b)
 		return acknowledged()
 	}, func() float64 {
-		relay := harness.StartRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: plainLink + "semi_sync = true\nstart = \"latest\""})
+		relay := harness.StartRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: harness.PlainLink + "semi_sync = true\nstart = \"latest\""})
 		defer hangUp()
 		defer b.discard(relay)
 		return acknowledged()

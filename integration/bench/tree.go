@@ -25,7 +25,7 @@ func (b *bench) fromArchive(name string, store *harness.S3, primary *harness.MyS
 	const passes = 4 // one is too short to time
 	prefix := fmt.Sprint(primary.Port)
 	relay := harness.StartRelay(b, harness.RelayConfig{
-		Upstream: primary.Addr(), UpstreamKeys: plainLink, LogKeys: `max_size = "1B"`, Tables: harness.ArchiveTable(store.Addr(), prefix),
+		Upstream: primary.Addr(), UpstreamKeys: harness.PlainLink, LogKeys: `max_size = "1B"`, Tables: harness.ArchiveTable(store.Addr(), prefix),
 	})
 	defer b.discard(relay)
 	relay.WaitStored(b, primary)
@@ -57,7 +57,7 @@ func tiers(b *bench) {
 		p50s[0] = append(p50s[0], l.deliver(l.primary.Process, l.primary.Repl(), 1).p50())
 		var chain []*harness.Relay
 		for above := l.primary.Addr(); len(chain) < depth; {
-			relay := harness.StartRelay(b, harness.RelayConfig{Upstream: above, UpstreamKeys: plainLink})
+			relay := harness.StartRelay(b, harness.RelayConfig{Upstream: above, UpstreamKeys: harness.PlainLink})
 			chain, above = append(chain, relay), relay.Addr()
 			relay.WaitStored(b, l.primary)
 			// A run ends by cutting the first relay's dump, which it must have opened again.
