@@ -42,7 +42,7 @@ func readHead(scan *binlog.Scanner) (*head, error) {
 	// Logs from before GTIDs have no Previous_gtids; later faults are not the head's.
 	e, err := scan.Peek()
 	if !binlog.VersionAtLeast(format.ServerVersion, 5, 7, 6) && (err != nil || e.Kind() != binlog.KindPreviousGTIDs) || errors.Is(err, io.EOF) {
-		return h, nil
+		return h, nil //nolint:nilerr // as said above
 	}
 	if e, err = scan.Next(); err == nil {
 		err = format.Verify(e)

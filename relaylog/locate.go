@@ -155,3 +155,10 @@ func (l *Log) UniqueName(f File) string {
 	}
 	return f.Name
 }
+
+// MayComeAgain reports whether the newest generation has yet to reach the name
+// of f, which an older one holds, and returns the file that it would then be.
+func (l *Log) MayComeAgain(f File) (File, bool) {
+	s := l.view().newest()
+	return File{Generation: s.generation, Name: f.Name}, f.Generation < s.generation && f.Name != s.name && inOrder(s.name, f.Name)
+}

@@ -154,7 +154,7 @@ func (s *segment) repair(ctx context.Context, fault error, x *indexer, fetch Fet
 	if stored.fingerprint == "" {
 		return nil, errors.New("neither its start nor its seek index is left to recognise it by: copy it from the primary by hand")
 	}
-	sound := io.Reader(io.MultiReader())
+	sound := io.MultiReader()
 	if old, err := s.pin(); err == nil {
 		defer old.Close()
 		sound = bufio.NewReader(io.NewSectionReader(old, int64(binlog.FirstOffset), int64(max(0, damage.Offset-binlog.FirstOffset))))

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/gtid"
 )
 
 const (
@@ -46,6 +47,7 @@ type Tail struct {
 	Overlap binlog.Offset
 	// Anonymous is set if the file holds a transaction without a GTID.
 	Anonymous bool
+	GTIDs     gtid.Set // of the file
 }
 
 // Tail returns where to go on. It reports false if any log may come next:
@@ -65,7 +67,7 @@ func (w *Writer) Tail() (Tail, bool) {
 	}
 	return Tail{
 		Generation: v.manifest.generation(s.generation), End: binlog.Position{File: s.name, Offset: v.end.offset},
-		Fingerprint: w.open.head.fingerprint, Overlap: overlap, Anonymous: v.end.anonymous,
+		Fingerprint: w.open.head.fingerprint, Overlap: overlap, Anonymous: v.end.anonymous, GTIDs: v.end.gtids,
 	}, true
 }
 

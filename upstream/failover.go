@@ -19,6 +19,9 @@ func (e *unprovenError) Error() string {
 	return e.why + ": " + e.mend + "; or, to accept that, stop the relay and run 'relay new-generation'"
 }
 
+// maxWitnesses bounds the dumps that one proof asks of the new primary.
+const maxWitnesses = 16
+
 const mendReturn = "point the relay at a server that has the stored log"
 
 // failOver starts a new generation on s, if GTIDs prove that its log neither
@@ -44,8 +47,13 @@ func (f *Follower) failOver(ctx context.Context, s *server, tail relaylog.Tail) 
 			"point the relay at a server that still has them",
 		}
 	}
-	// After a reset or a crash, a server gives numbers out again.
-	for id := range ours.From(s.source()).Union(ours.From(tail.Generation.Source)).Newest() {
+	// After a reset or a crash, a server gives numbers out again. The stored
+	// log's last writer may be neither of the two, as in a replication group.
+	suspects := ours.From(s.source()).Union(ours.From(tail.Generation.Source))
+	if tail.GTIDs.Ranges() <= maxWitnesses {
+		suspects = suspects.Union(tail.GTIDs)
+	}
+	for id := range suspects.Newest() {
 		if err := f.compareTransaction(ctx, s, tail, theirs, id); err != nil {
 			return err
 		}

@@ -15,12 +15,18 @@ import (
 // LacksPosition reports whether the followed server says that it has no such
 // position. It is false whenever there is no answer.
 func (f *Follower) LacksPosition(ctx context.Context, pos binlog.Position) bool {
-	return pos.Offset <= math.MaxUint32 && f.lacks(ctx, func(s *server) bool { return s.refuses(ctx, request{start: pos}) })
+	return pos.Offset <= math.MaxUint32 && f.answer(ctx, func(s *server) bool { return isRefusal(s.look(ctx, request{start: pos})) })
+}
+
+// HasPosition reports whether the followed server says that it has such a
+// position. It too is false whenever there is no answer.
+func (f *Follower) HasPosition(ctx context.Context, pos binlog.Position) bool {
+	return pos.Offset <= math.MaxUint32 && f.answer(ctx, func(s *server) bool { return s.look(ctx, request{start: pos}) == nil })
 }
 
 // LacksGTIDs reports whether the primary says that it has not issued all of set.
 func (f *Follower) LacksGTIDs(ctx context.Context, set gtid.Set) bool {
-	return f.lacks(ctx, func(s *server) bool {
+	return f.answer(ctx, func(s *server) bool {
 		h, err := s.history(ctx)
 		if err != nil || h.executed.Contains(set) {
 			return false
@@ -28,12 +34,12 @@ func (f *Follower) LacksGTIDs(ctx context.Context, set gtid.Set) bool {
 		// A dump has the last word: a mysqld counts what is logged and not yet
 		// committed, and a relay that is behind asks its own source.
 		all := h.executed.Union(set)
-		return s.refuses(ctx, request{have: &all})
+		return isRefusal(s.look(ctx, request{have: &all}))
 	})
 }
 
-// lacks asks one question at a time, however many readers are waiting.
-func (f *Follower) lacks(ctx context.Context, question func(*server) bool) bool {
+// answer asks one question at a time, however many readers are waiting.
+func (f *Follower) answer(ctx context.Context, question func(*server) bool) bool {
 	select {
 	case f.asking <- struct{}{}:
 		defer func() { <-f.asking }()
@@ -44,12 +50,13 @@ func (f *Follower) lacks(ctx context.Context, question func(*server) bool) bool 
 	return s != nil && f.Following() && question(s)
 }
 
-func (s *server) refuses(ctx context.Context, req request) bool {
-	look, err := s.dump(ctx, req)
+// look returns nil if the server would send that dump.
+func (s *server) look(ctx context.Context, req request) error {
+	st, err := s.dump(ctx, req)
 	if err == nil {
-		look.close()
+		st.close()
 	}
-	return isRefusal(err)
+	return err
 }
 
 // Fetcher returns a way to fetch whole files from the first address that has them.

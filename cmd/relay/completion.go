@@ -30,7 +30,7 @@ func addCompletions(root *cobra.Command) {
 	}
 }
 
-func completeFilter(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+func completeFilter(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) { //nolint:unparam // cobra's signature
 	path, _ := cmd.Flags().GetString("config")
 	cfg, err := conf.LoadWithoutSecrets(path)
 	if err != nil {

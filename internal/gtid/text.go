@@ -74,7 +74,7 @@ func (s Set) join(separator string) string {
 			if i > 0 {
 				text = append(text, separator...)
 			}
-			text = append(text, r.Origin.String()...)
+			text = append(text, r.String()...)
 		} else if r.Tag != previous.Tag {
 			text = append(append(text, ':'), r.Tag...)
 		}

@@ -42,6 +42,12 @@ func (s *Sender) open(ctx context.Context, conn *wire.Conn, req *Request) (*rela
 	for denied := false; ; {
 		changed := s.Log.Changed()
 		reader, err := s.locate(req)
+		if err == nil {
+			if err = s.checkNotAhead(ctx, req, reader.File()); err != nil {
+				reader.Close()
+				reader = nil
+			}
+		}
 		if !errors.Is(err, relaylog.ErrNotYet) || denied {
 			return reader, s.refusal(req, err)
 		}
@@ -67,6 +73,16 @@ func (s *Sender) open(ctx context.Context, conn *wire.Conn, req *Request) (*rela
 			ask.Reset(askInterval)
 		}
 	}
+}
+
+// checkNotAhead refuses a name that was found in an old generation if the new
+// primary has it too, in a file that the relay has yet to reach.
+func (s *Sender) checkNotAhead(ctx context.Context, req *Request, found relaylog.File) error {
+	coming, may := s.Log.MayComeAgain(found)
+	if !may || req.Start.File != found.Name || req.Mirror != "" || !s.Source.HasPosition(ctx, req.Start) {
+		return nil
+	}
+	return &relaylog.AmbiguousError{Choices: []string{found.QualifiedName(), coming.QualifiedName()}}
 }
 
 // keepAlive keeps a waiting mysqld from using up its reconnects. A heartbeat

@@ -36,6 +36,8 @@ type Source interface {
 	// followed says that a reader's coordinate does not exist. No answer is false.
 	LacksPosition(ctx context.Context, pos binlog.Position) bool
 	LacksGTIDs(ctx context.Context, set gtid.Set) bool
+	// HasPosition reports whether it says that one does.
+	HasPosition(ctx context.Context, pos binlog.Position) bool
 }
 
 // Sender serves dumps of one log.
