@@ -93,18 +93,20 @@ func (r *Rewriter) judge(s *statement.Statement, q binlog.Query) ([]byte, error)
 		}
 		sent = s
 	}
-	switch {
-	case sent == nil:
+	if sent == nil {
 		return nil, nil
-	case r.filter.mode == MySQL || len(r.filter.names.renames) == 0:
-		return []byte(sent.String()), nil
 	}
-	text, err := sent.RenameDatabases(r.filter.Rename)
-	if err != nil {
-		if !r.passing() {
+	text := sent.String()
+	if r.filter.mode == Safe && len(r.filter.names.renames) > 0 {
+		switch renamed, err := sent.RenameDatabases(r.filter.Rename); {
+		case err == nil:
+			text = renamed
+		case !r.passing():
 			return nil, passable("rewrite_db cannot be applied to a statement (%s): %v", s.Verb, err)
 		}
-		text = sent.String()
+	}
+	if text == s.String() {
+		return q.Text, nil
 	}
 	return []byte(text), nil
 }
@@ -119,16 +121,17 @@ func (r *Rewriter) judgeNatively(s *statement.Statement, database string, safe *
 	if v.keep {
 		sent = s
 	}
-	switch what := fmt.Sprint(s.Verb, " ", allWrites(s)); {
+	what := func() string { return fmt.Sprint(s.Verb, " ", allWrites(s)) }
+	switch {
 	case unsafe != nil:
-		r.differs(v.keep, what, "stop: "+unsafe.reason)
+		r.differs(v.keep, what(), "stop: "+unsafe.reason)
 	case safe == nil && sent != nil:
-		r.differs(true, what, "drop it")
+		r.differs(true, what(), "drop it")
 	case safe != sent:
-		r.differs(v.keep, what, "send what is kept of it")
+		r.differs(v.keep, what(), "send what is kept of it")
 	case sent != nil && len(r.filter.names.renames) > 0:
 		if text, _ := s.RenameDatabases(r.filter.Rename); text != s.String() {
-			r.differs(true, what, "apply rewrite_db to its text")
+			r.differs(true, what(), "apply rewrite_db to its text")
 		}
 	}
 	return sent, nil

@@ -62,10 +62,11 @@ func (e RuleErrors) Error() string {
 
 // ruleList is the rules of one key.
 type ruleList struct {
-	key     string
-	written []string
-	folded  []string
-	matches func(rule, name string) bool
+	key       string
+	written   []string
+	folded    []string
+	described []string // for messages
+	matches   func(rule, name string) bool
 }
 
 // verdict is a decision, with the rule behind it for messages.
@@ -76,13 +77,11 @@ type verdict struct {
 
 func (l *ruleList) empty() bool { return len(l.folded) == 0 }
 
-func (l *ruleList) describe(i int) string { return l.key + ` "` + l.written[i] + `"` }
-
 // find describes the first rule that matches name.
 func (l *ruleList) find(name string) (rule string, found bool) {
 	for i, folded := range l.folded {
 		if l.matches(folded, name) {
-			return l.describe(i), true
+			return l.described[i], true
 		}
 	}
 	return "", false
@@ -104,7 +103,7 @@ func newNames(rules Rules, foldCase bool) (*names, RuleErrors) {
 	list := func(key string, written []string, matches func(rule, name string) bool) ruleList {
 		l := ruleList{key: key, written: written, matches: matches}
 		for _, rule := range written {
-			l.folded = append(l.folded, n.fold(rule))
+			l.folded, l.described = append(l.folded, n.fold(rule)), append(l.described, key+` "`+rule+`"`)
 		}
 		return l
 	}

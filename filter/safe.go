@@ -15,6 +15,9 @@ var shadowName = regexp.MustCompile(`^(_+.+?)(?:_\d{14}_del|_gho|_del|_new|_old)
 // shadowed lists the tables that table may be a copy of: the tools add
 // underscores until a name is free.
 func shadowed(table string) (originals []string) {
+	if !strings.HasPrefix(table, "_") {
+		return nil
+	}
 	if match := shadowName.FindStringSubmatch(table); match != nil {
 		for name := match[1]; len(name) > 1 && name[0] == '_'; name = name[1:] {
 			originals = append(originals, name[1:])
@@ -26,13 +29,16 @@ func shadowed(table string) (originals []string) {
 // safeTable is the native verdict, except that a shadow table follows its
 // original: it holds the same rows, and is about to take its place.
 func (n *names) safeTable(database, table string) verdict {
-	own := n.nativeTable(database, table)
+	own, originals := n.nativeTable(database, table), shadowed(table)
+	if originals == nil {
+		return own
+	}
 	_, hit := n.tableHit(database, table)
 	_, named := n.doTable.find(n.fold(database + "." + table))
 	if named || hit && !own.keep || !n.byDatabaseRules(database).keep {
 		return own
 	}
-	for _, original := range shadowed(table) {
+	for _, original := range originals {
 		if v, hit := n.tableHit(database, original); hit {
 			if own = v; !v.keep {
 				break
@@ -60,7 +66,7 @@ func (n *names) anyTableOf(database string) verdict {
 	}
 	for i, rule := range n.wildIgnoreTable.folded {
 		if strings.HasSuffix(rule, "%") && n.like(rule, prefix) {
-			return verdict{false, n.wildIgnoreTable.describe(i)}
+			return verdict{false, n.wildIgnoreTable.described[i]}
 		}
 	}
 	return verdict{keep: true}
@@ -87,7 +93,9 @@ func (n *names) safeName(kind statement.Kind, name statement.Name) verdict {
 	return n.safeDatabase(n.rename(name.Database))
 }
 
-func allWrites(s *statement.Statement) []statement.Name { return slices.Concat(s.Writes, s.MayWrite) }
+func allWrites(s *statement.Statement) []statement.Name {
+	return append(slices.Clip(s.Writes), s.MayWrite...)
+}
 
 // safeStatement returns what to send of a statement: itself, a shorter list,
 // or nil.

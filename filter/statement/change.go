@@ -3,20 +3,20 @@ package statement
 import (
 	"slices"
 	"strings"
-
-	"github.com/mysql-relay/relay/internal/sqltext"
 )
 
-// outerTables scans the statement from start for the tables of its own list,
-// leaving out those that come before the offset from.
-func (p *parser) outerTables(start sqltext.Lexer, from int) []reference {
-	scan := parser{Statement: p.Statement, Lexer: start}
-	tables := slices.DeleteFunc(scan.references(), func(ref reference) bool {
-		return !ref.outer || ref.End > 0 && ref.Start < from
-	})
+// outerTables returns the tables of the statement's own list, leaving out those
+// that have already been read.
+func (p *parser) outerTables() (tables []reference) {
+	references, err := p.references()
+	for _, ref := range references {
+		if ref.outer && (ref.End == 0 || ref.Start >= p.Pos) {
+			tables = append(tables, ref)
+		}
+	}
 	switch {
-	case scan.Err != nil:
-		p.Fail(scan.Err)
+	case err != nil:
+		p.Fail(err)
 	case len(tables) == 0:
 		p.Fail(errNoName)
 	}
@@ -24,8 +24,8 @@ func (p *parser) outerTables(start sqltext.Lexer, from int) []reference {
 }
 
 // update finds the tables that an UPDATE writes.
-func (p *parser) update(start sqltext.Lexer) {
-	tables := p.outerTables(start, p.Pos)
+func (p *parser) update() {
+	tables := p.outerTables()
 	if len(tables) == 1 {
 		p.Writes = []Name{tables[0].Name}
 		return
@@ -64,7 +64,7 @@ func (p *parser) assignedTables() (targets []Name, anyBare bool) {
 }
 
 // delete finds the tables that a DELETE writes.
-func (p *parser) delete(start sqltext.Lexer) {
+func (p *parser) delete() {
 	p.SkipAll("LOW_PRIORITY", "QUICK", "IGNORE")
 	startsWithFrom := p.Accept("FROM")
 	var targets []Name
@@ -76,7 +76,7 @@ func (p *parser) delete(start sqltext.Lexer) {
 		p.Writes = targets
 		return
 	}
-	tables := p.outerTables(start, p.Pos)
+	tables := p.outerTables()
 	for i, written := range p.resolve(targets, tables) {
 		if written {
 			p.Writes = append(p.Writes, tables[i].Name)

@@ -35,11 +35,10 @@ func (s *Statement) String() string { return s.source.Text }
 // RenameDatabases returns the text with every database name in it passed
 // through rename. Strings, and so dynamic SQL, are left alone.
 func (s *Statement) RenameDatabases(rename func(database string) string) (string, error) {
-	scan := s.reparse()
-	r := renamer{parser: s.reparse(), rename: rename, tables: scan.references()}
-	if scan.Err != nil {
-		return "", scan.Err
+	if s.databaseName.End == 0 && !strings.Contains(s.source.Text, ".") {
+		return s.source.Text, nil
 	}
+	r := renamer{parser: s.reparse(), rename: rename}
 	for previous := ""; ; {
 		r.SkipBlanks()
 		if r.Charset = s.source.Charset; r.Pos >= s.serverWritten.Start && r.Pos < s.serverWritten.End {
@@ -54,14 +53,16 @@ func (s *Statement) RenameDatabases(rename func(database string) string) (string
 		}
 		previous = t.Key
 	}
+	if r.copied == 0 {
+		return r.Text, r.Err
+	}
 	r.out.WriteString(r.Text[r.copied:])
 	return r.out.String(), r.Err
 }
 
 type renamer struct {
-	*parser
+	parser
 	rename func(string) string
-	tables []reference
 	out    strings.Builder
 	copied int // how much of the text out holds
 }
@@ -98,7 +99,8 @@ func (r *renamer) namesDatabase(previous string, t sqltext.Token, name string) b
 	}
 	// A trigger's rows are called OLD and NEW.
 	isTable := r.Verb == "CREATE TRIGGER" && (strings.EqualFold(name, "OLD") || strings.EqualFold(name, "NEW"))
-	for _, ref := range r.tables {
+	tables, _ := r.references() // the renamer meets the same fault
+	for _, ref := range tables {
 		if startsHere(ref.Name) {
 			return true
 		}

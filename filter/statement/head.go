@@ -6,7 +6,6 @@ import (
 )
 
 func (p *parser) statement() {
-	start := p.Lexer
 	verb := p.Next().Key
 	if verb == "WITH" {
 		verb = p.SkipTo("UPDATE", "DELETE")
@@ -25,10 +24,10 @@ func (p *parser) statement() {
 		}
 	case "UPDATE":
 		p.is(Change, verb)
-		p.update(start)
+		p.update()
 	case "DELETE":
 		p.is(Change, verb)
-		p.delete(start)
+		p.delete()
 	case "SELECT", "DO":
 		p.writesName()
 		if p.Accept("(") {

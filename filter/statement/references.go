@@ -36,29 +36,56 @@ type scope struct {
 // referenceScan finds every place where a statement, or the body of a
 // routine, names a table.
 type referenceScan struct {
-	*parser
+	parser
 	scope
 	enclosing []scope
 	found     []reference
 }
 
-func (p *parser) references() []reference {
-	s := referenceScan{parser: p}
-	previous := ""
-	for {
+// references returns what a scan finds. Callers must not change it.
+func (s *Statement) references() ([]reference, error) {
+	if !s.scanned.done {
+		scan := referenceScan{parser: s.reparse(), found: make([]reference, 0, 2)}
+		scan.run()
+		s.scanned.done, s.scanned.found, s.scanned.err = true, scan.found, scan.Err
+	}
+	return s.scanned.found, s.scanned.err
+}
+
+func (s *referenceScan) run() {
+	for previous, mayEnd := "", s.Kind == Change; ; {
 		if s.wantTable && s.tableReference() {
 			previous = ""
 			continue
 		}
 		t := s.Next()
 		if t.Kind == sqltext.EndOfText {
-			return s.found
+			return
 		}
-		if previous != "." || t.Kind == sqltext.Symbol {
+		if t.Key != "" && (previous != "." || t.Kind == sqltext.Symbol) {
+			// Past its list of tables, a change names others only in a subquery.
+			pastTables := len(s.enclosing) == 0 && (s.list || !s.query) && (t.Key == "SET" || t.Key == "WHERE" || t.Key == "VALUES")
+			if mayEnd && pastTables {
+				if mayEnd = false; !mayHoldSubquery(s.Text[s.Pos:]) {
+					return
+				}
+			}
 			s.syntax(previous, t.Key)
 		}
 		previous = t.Key
 	}
+}
+
+// mayHoldSubquery looks for SELECT or TABLE, many times faster than a lexer would.
+func mayHoldSubquery(text string) bool {
+	for i := 2; i+1 < len(text); i++ {
+		if text[i]|0x20 == 'l' && text[i+1]|0x20 == 'e' {
+			if strings.EqualFold(text[i-2:min(i+4, len(text))], "SELECT") || i > 2 && strings.EqualFold(text[i-3:i], "TAB") {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (s *referenceScan) syntax(previous, key string) {

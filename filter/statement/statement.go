@@ -85,6 +85,12 @@ type Statement struct {
 	WhyUnknown error
 
 	source Source
+	// scanned is the result of references, once it has been called.
+	scanned struct {
+		done  bool
+		found []reference
+		err   error
+	}
 	// serverWritten is where a name stands in UTF-8, whatever the charset.
 	serverWritten sqltext.Span
 	// databaseName is where database DDL names its database, if it does.
@@ -119,14 +125,14 @@ func (s *Statement) newLexer() sqltext.Lexer {
 
 // Tables lists every table that the text names, written or read.
 func (s *Statement) Tables() ([]Name, error) {
-	p := s.reparse()
-	var names []Name
-	for _, ref := range p.references() {
+	references, err := s.references()
+	names := make([]Name, 0, len(references))
+	for _, ref := range references {
 		if !ref.derived {
 			names = append(names, ref.Name)
 		}
 	}
-	return names, p.Err
+	return names, err
 }
 
 // Mentions reports whether the text holds a name, in any role, that matches.
@@ -140,8 +146,8 @@ func (s *Statement) Mentions(matches func(name string) bool) (bool, error) {
 	return false, p.Err
 }
 
-func (s *Statement) reparse() *parser {
-	return &parser{Statement: s, Lexer: s.newLexer()}
+func (s *Statement) reparse() parser {
+	return parser{Statement: s, Lexer: s.newLexer()}
 }
 
 // parser fills in a Statement.
@@ -159,8 +165,9 @@ func (p *parser) name() Name {
 		return Name{}
 	}
 	name := Name{Database: p.source.Database, Object: p.Identifier(first), Span: first.Span}
-	ahead := p.Lexer
-	if ahead.Accept(".") {
+	if p.Peek().Key == "." {
+		ahead := p.Lexer
+		ahead.Next()
 		// After a dot, a name may be all digits.
 		if second := ahead.Next(); second.IsName() || second.Kind == sqltext.Digits {
 			p.Lexer = ahead

@@ -47,7 +47,7 @@ func (q Query) HasOnlyTextStatus() bool {
 // Renamed returns q with rename applied to its default database and to the
 // databases by which a parallel applier schedules it. The text stays as it is.
 func (q Query) Renamed(rename func(database string) string) Query {
-	var status []byte
+	status := make([]byte, 0, len(q.Status)+64)
 	for variable := range q.statusVariables {
 		if variable[0] != statusDatabases || len(variable) < 2 {
 			status = append(status, variable...)

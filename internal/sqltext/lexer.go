@@ -3,6 +3,7 @@ package sqltext
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -47,8 +48,8 @@ func (t Token) IsName() bool { return t.Kind == Word || t.Kind == QuotedName }
 // Span is a range of bytes in the text.
 type Span struct{ Start, End int }
 
-// Lexer reads tokens from Text, passing blanks and comments. It holds no
-// look-ahead, so a copy of it is a bookmark.
+// Lexer reads tokens from Text, passing blanks and comments. A copy of it is
+// a bookmark.
 type Lexer struct {
 	Text    string
 	Charset charset.Charset
@@ -64,10 +65,26 @@ type Lexer struct {
 	// inVersioned is set inside /*!NNNNN ... */. A server logs those that it
 	// skipped as plain comments, so the ones that remain are code.
 	inVersioned bool
+	ahead       lookAhead
 }
+
+// lookAhead is what Peek last found, so that a token is read once however
+// often it is tried.
+type lookAhead struct {
+	token       Token
+	from        int // Pos plus 1, so that the zero value is for no place
+	charset     charset.Charset
+	inVersioned bool // after the token
+}
+
+func (l *Lexer) hasPeeked() bool { return l.ahead.from == l.Pos+1 && l.ahead.charset == l.Charset }
 
 // Next consumes a token.
 func (l *Lexer) Next() Token {
+	if l.hasPeeked() {
+		l.Pos, l.inVersioned = l.ahead.token.End, l.ahead.inVersioned
+		return l.ahead.token
+	}
 	l.SkipBlanks()
 	start := l.Pos
 	if start >= len(l.Text) {
@@ -87,9 +104,9 @@ func (l *Lexer) Next() Token {
 	case c == '@':
 		t.Kind = Variable
 		l.skipVariable()
-	case isWordByte(c):
-		if onlyDigits := l.skipWord(); !onlyDigits {
-			t.Kind, t.Key = Word, upperASCII(l.Text[start:l.Pos])
+	case byteClasses[c] != 0:
+		if seen := l.skipWord(); seen != digit {
+			t.Kind, t.Key = Word, keyOf(l.Text[start:l.Pos], seen)
 		}
 	default:
 		l.Pos++
@@ -101,30 +118,40 @@ func (l *Lexer) Next() Token {
 
 // Peek returns the next token without consuming it.
 func (l *Lexer) Peek() Token {
-	ahead := *l
-	return ahead.Next()
+	if l.hasPeeked() {
+		return l.ahead.token
+	}
+	pos, inVersioned, err := l.Pos, l.inVersioned, l.Err
+	t := l.Next()
+	if l.Err == nil {
+		l.ahead = lookAhead{t, pos + 1, l.Charset, l.inVersioned}
+	}
+	l.Pos, l.inVersioned, l.Err = pos, inVersioned, err
+	return t
 }
 
 // Accept consumes the given run of keywords or symbols, or nothing.
 func (l *Lexer) Accept(keys ...string) bool {
-	ahead := *l
+	if len(keys) > 0 && l.Peek().Key != keys[0] {
+		return false
+	}
+	start := *l
 	for _, key := range keys {
-		if ahead.Next().Key != key {
+		if l.Next().Key != key {
+			*l = start
 			return false
 		}
 	}
-	*l = ahead
 	return true
 }
 
 // AcceptAny consumes one of the given keywords, if it comes next.
 func (l *Lexer) AcceptAny(keys ...string) bool {
-	for _, key := range keys {
-		if l.Accept(key) {
-			return true
-		}
+	found := slices.Contains(keys, l.Peek().Key)
+	if found {
+		l.Next()
 	}
-	return false
+	return found
 }
 
 // SkipAll consumes the given keywords for as long as they come.
@@ -217,6 +244,8 @@ func (l *Lexer) SkipBlanks() {
 	for l.Pos < len(l.Text) {
 		rest := l.Text[l.Pos:]
 		switch c := rest[0]; {
+		case c > '/' && c != 0xA0:
+			return
 		case c <= ' ' || c == 0xA0 && l.Charset == "latin1":
 			l.Pos++
 		case c == '#' || c == '-' && strings.HasPrefix(rest, "--") && (len(rest) == 2 || rest[2] <= ' ' || rest[2] == 0x7F):
@@ -280,7 +309,7 @@ func (l *Lexer) skipVariable() {
 		switch c := l.Text[l.Pos]; {
 		case c == '@' || c == '.':
 			l.Pos++
-		case isWordByte(c):
+		case byteClasses[c] != 0:
 			l.skipWord()
 		case c == '`':
 			l.skipQuoted(false)
@@ -290,32 +319,65 @@ func (l *Lexer) skipVariable() {
 	}
 }
 
-func (l *Lexer) skipWord() (onlyDigits bool) {
-	onlyDigits = true
-	for ; l.Pos < len(l.Text) && isWordByte(l.Text[l.Pos]); l.Pos++ {
-		c := l.Text[l.Pos]
-		if c == 0xA0 && l.Charset == "latin1" && !onlyDigits {
-			break
+// skipWord passes a word, and returns the classes of its bytes.
+func (l *Lexer) skipWord() (seen byteClass) {
+	text, i := l.Text, l.Pos
+	for ; i < len(text) && byteClasses[text[i]] != 0; i++ {
+		if c := text[i]; c > 0x80 {
+			if c == 0xA0 && l.Charset == "latin1" && i > l.Pos {
+				break
+			}
+			if seen |= nonASCII; l.Charset.HidesASCII(text[i:]) {
+				i++
+			}
 		}
-		onlyDigits = onlyDigits && c >= '0' && c <= '9'
-		if c > 0x80 && l.Charset.HidesASCII(l.Text[l.Pos:]) {
-			l.Pos++
+		seen |= byteClasses[text[i]]
+	}
+	l.Pos = i
+	return seen
+}
+
+// byteClass is 0 for a byte that is no part of a word.
+type byteClass uint8
+
+const (
+	digit byteClass = 1 << iota
+	smallLetter
+	nonASCII
+	otherWordByte
+)
+
+var byteClasses = func() (classes [256]byteClass) {
+	for c := range classes {
+		switch {
+		case c >= '0' && c <= '9':
+			classes[c] = digit
+		case c >= 'a' && c <= 'z':
+			classes[c] = smallLetter
+		case c >= 0x80:
+			classes[c] = nonASCII
+		case c >= 'A' && c <= 'Z', c == '_', c == '$':
+			classes[c] = otherWordByte
 		}
 	}
-	return onlyDigits
-}
+	return classes
+}()
 
-func isWordByte(c byte) bool {
-	return c|0x20 >= 'a' && c|0x20 <= 'z' || c >= '0' && c <= '9' || c == '_' || c == '$' || c >= 0x80
-}
-
-// upperASCII leaves a word with other letters alone: none is a keyword,
+// keyOf leaves a word with other letters than ASCII's alone: none is a keyword,
 // though Unicode would fold some (ſ, ı) into one.
-func upperASCII(s string) string {
-	for i := range len(s) {
-		if s[i] >= 0x80 {
-			return s
+func keyOf(word string, seen byteClass) string {
+	switch {
+	case seen&(smallLetter|nonASCII) != smallLetter:
+		return word
+	case word == "null": // bulk inserts are full of it
+		return "NULL"
+	}
+	var buffer [32]byte
+	upper := append(buffer[:0], word...)
+	for i, c := range upper {
+		if byteClasses[c] == smallLetter {
+			upper[i] = c - 'a' + 'A'
 		}
 	}
-	return strings.ToUpper(s)
+	return string(upper)
 }
