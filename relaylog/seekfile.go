@@ -2,6 +2,7 @@ package relaylog
 
 import (
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"path/filepath"
 
@@ -104,13 +105,21 @@ func decodeSeekIndex(data []byte) seekIndex {
 
 // readSeekIndex returns what can be used of the seek file, which may be nothing.
 func (s *segment) readSeekIndex(h *head) seekIndex {
-	var data []byte
-	if s.remote.Load() {
-		data, _ = objects.GetBytes(s.log.archive.reading, s.log.archive.Store, seekKey(s.key()))
-	} else {
-		data, _ = vfs.ReadFile(s.log.fs, s.seekPath())
-	}
+	data, _ := vfs.ReadFile(s.log.fs, s.seekPath())
 	return decodeSeekIndex(data).of(h)
+}
+
+// fetchSeekIndex is readSeekIndex for a file that may be in the archive.
+func (s *segment) fetchSeekIndex(h *head) (seekIndex, error) {
+	if !s.remote.Load() {
+		return s.readSeekIndex(h), nil
+	}
+	a := s.log.archive
+	data, err := objects.GetBytes(a.reading, a.Store, seekKey(s.key()))
+	if err != nil && !errors.Is(err, objects.ErrNotFound) {
+		return seekIndex{}, a.readFault(errors.New(err.Error())) // which must not pass for io.EOF
+	}
+	return decodeSeekIndex(data).of(h), nil
 }
 
 func (s *segment) readSyncedMark(h *head) binlog.Offset {
@@ -141,7 +150,11 @@ func (s *segment) checkpoints() ([]checkpoint, error) {
 	}
 	s.indexing.Lock()
 	defer s.indexing.Unlock()
-	stored := s.readSeekIndex(h).checkpoints
+	index, err := s.fetchSeekIndex(h)
+	if err != nil {
+		return nil, s.fault(0, err)
+	}
+	stored := index.checkpoints
 	if n := len(stored); n > 0 && stored[n-1].offset == s.end() {
 		return stored, nil
 	}

@@ -2,6 +2,7 @@ package archive
 
 import (
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -70,10 +71,10 @@ func TestStoreKilled(t *testing.T) {
 	s.leaveToArchive(t, relay)
 	waitStatus(t, relay, settled)
 
-	// In the middle of a read. The replica must keep trying, and the live one never notice.
+	// In the middle of a read. The replica must not use up its retries, and the live one never notice.
 	wait = s.killAfter(s.link.SetTamper, 12<<20)
 	fresh := harness.StartMySQL(t, harness.MySQL84)
-	fresh.Follow(t, relay.Endpoint, harness.ByPosition)
+	fresh.Follow(t, relay.Endpoint, harness.ByPosition, "SOURCE_RETRY_COUNT = 1")
 	wait(t)
 	s.primary.Commit(t, 3)
 	s.requireEqual(t, live)
@@ -117,10 +118,13 @@ func TestStoreAwayAtStart(t *testing.T) {
 	var replicas []*harness.MySQL
 	for _, mode := range harness.Modes {
 		replica := harness.StartMySQL(t, harness.MySQL84)
-		replica.Follow(t, relay.Endpoint, mode)
+		replica.Follow(t, relay.Endpoint, mode, "SOURCE_RETRY_COUNT = 1")
 		replicas = append(replicas, replica)
 	}
-	relay.WaitLog(t, "has not been listed yet")
+	harness.WaitTrue(t, "both to wait", func() bool { return strings.Count(get(t, relay.URL("/status")), `"by_gtid"`) == len(replicas) })
+	if _, err := relay.Dump(t, harness.DumpRequest{}).Drain(); err == nil || !strings.Contains(err.Error(), "has not been listed yet") {
+		t.Fatalf("a reader that does not wait: %v", err)
+	}
 	waitStatus(t, relay, failing)
 	s.link.Redirect(store.Addr())
 	for _, replica := range replicas {

@@ -95,6 +95,8 @@ func TestPointInTimeRestore(t *testing.T) {
 	server.Exec(t, fmt.Sprintf("CHANGE REPLICATION SOURCE TO SOURCE_HOST = '%s', SOURCE_PORT = %d, SOURCE_USER = '%s', SOURCE_PASSWORD = '%s', SOURCE_SSL = 1, SOURCE_AUTO_POSITION = 1",
 		harness.Host, relay.Port, relay.User, relay.Password), "START REPLICA UNTIL SQL_BEFORE_GTIDS = '"+mistake+"'")
 	harness.WaitTrue(t, "the applier to stop", func() bool { return server.ReplicaStatus(t)["Replica_SQL_Running"] == "No" })
+	harness.Check(t, server.ReplicaStatus(t).Err())
+	server.Exec(t, "STOP REPLICA", "RESET REPLICA ALL")
 	harness.Check(t, wanted.Diff(server.Contents(t)))
 
 	// The same rows come as SQL.

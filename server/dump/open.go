@@ -19,6 +19,7 @@ const (
 	askInterval = 3 * time.Second
 	// nonBlockingPatience bounds the wait of a reader that expects none.
 	nonBlockingPatience = 10 * time.Second
+	archiveRetry        = time.Second
 	// setTextLimit keeps an error inside the 512 bytes that a client shows.
 	setTextLimit = 150
 )
@@ -46,6 +47,14 @@ func (s *Sender) open(ctx context.Context, conn *wire.Conn, req *Request) (*rela
 			if err = s.checkNotAhead(ctx, req, reader.File()); err != nil {
 				reader.Close()
 				reader = nil
+			}
+		}
+		if req.IsMysqld && req.blocks() {
+			if reader, err = readable(reader, err); errors.Is(err, relaylog.ErrArchiveAway) {
+				if err := s.awaitArchive(ctx, conn, req); err != nil {
+					return nil, err
+				}
+				continue
 			}
 		}
 		if !errors.Is(err, relaylog.ErrNotYet) || denied {
@@ -90,6 +99,31 @@ func (s *Sender) checkNotAhead(ctx context.Context, req *Request, found relaylog
 func (s *Sender) keepAlive(conn *wire.Conn, req *Request) error {
 	stop := req.declaredFormat().AppendEvent(nil, binlog.Header{Kind: binlog.KindStop, ServerID: s.ServerID, Flags: binlog.FlagArtificial})
 	return errors.Join(conn.WritePacket(eventPrefix, stop), conn.Flush())
+}
+
+// readable fails a reader whose first bytes the archive does not send. A mysqld
+// that got as far as the opening events would otherwise come back with no pause.
+func readable(reader *relaylog.Reader, err error) (*relaylog.Reader, error) {
+	if err == nil && reader.File().Remote {
+		if _, err := reader.Peek(); errors.Is(err, relaylog.ErrArchiveAway) {
+			reader.Close()
+			return nil, err
+		}
+	}
+	return reader, err
+}
+
+// awaitArchive holds a mysqld between two tries of an archive that is away.
+func (s *Sender) awaitArchive(ctx context.Context, conn *wire.Conn, req *Request) error {
+	if err := s.keepAlive(conn, req); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(archiveRetry):
+		return nil
+	}
 }
 
 func (s *Sender) locate(req *Request) (*relaylog.Reader, error) {

@@ -62,7 +62,7 @@ func (s *Sender) Send(ctx context.Context, conn *wire.Conn, req Request) error {
 	s.admit(&req)
 	reader, err := s.open(ctx, conn, &req)
 	if err != nil {
-		return err
+		return explainAway(&req, err)
 	}
 	defer reader.Close()
 	st := newStream(s, conn, req, reader)
@@ -72,7 +72,15 @@ func (s *Sender) Send(ctx context.Context, conn *wire.Conn, req Request) error {
 	if _, broken := errors.AsType[*brokenError](err); broken || err == nil {
 		return err
 	}
-	return forReader(err)
+	return explainAway(&req, forReader(err))
+}
+
+// explainAway tells a reader that will not come back by itself why its dump ends.
+func explainAway(req *Request, err error) error {
+	if errors.Is(err, relaylog.ErrArchiveAway) && !req.blocks() {
+		return mysql.NewError(mysql.ER_UNKNOWN_ERROR, err.Error())
+	}
+	return err
 }
 
 // watch returns a context that also ends when the reader hangs up, and sees to
