@@ -51,8 +51,13 @@ func StartS3(t T) *S3 {
 		"-filer", "-filer.localSocket=" + filepath.Join(s.dir, "filer.sock"),
 		"-s3", "-s3.ip.bind=" + Host, fmt.Sprint("-s3.port=", s.Port), "-s3.port.iceberg=0", "-s3.localSocket=" + filepath.Join(s.dir, "s3.sock"),
 	}
-	for _, port := range []string{"master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc"} {
-		s.args = append(s.args, fmt.Sprintf("-%s=%d", port, FreePort(t)))
+	for _, part := range []string{"master", "volume", "filer", "s3"} {
+		grpc := FreePort(t)
+		if s.args = append(s.args, fmt.Sprintf("-%s.port.grpc=%d", part, grpc)); part != "s3" {
+			s.args = append(s.args, fmt.Sprintf("-%s.port=%d", part, FreePort(t)))
+		}
+		// No option moves this socket, and a kill leaves it behind.
+		t.Cleanup(func() { _ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, grpc)) })
 	}
 	var err error
 	s.client, err = minio.NewCore(s.Addr(), &minio.Options{Creds: credentials.NewStaticV4(s3Key, s3Secret, ""), Region: s3Region, MaxRetries: 1})
@@ -66,6 +71,8 @@ func StartS3(t T) *S3 {
 		}
 	})
 	s.Start(t)
+	Check(t, s.client.MakeBucket(context.Background(), s3Bucket, minio.MakeBucketOptions{}))
+	Eventually(t, func() error { return s.put(context.Background(), "ready", make([]byte, 64<<10), nil) })
 	return s
 }
 
@@ -84,7 +91,8 @@ func weed(t T) string {
 	return path
 }
 
-// Start brings the store back after Kill, and waits until it takes an object.
+// Start brings the store back after Kill, and waits until it answers. It may
+// take no objects for some seconds more.
 func (s *S3) Start(t T) {
 	t.Helper()
 	cmd := exec.Command(weed(t), s.args...)
@@ -96,8 +104,8 @@ func (s *S3) Start(t T) {
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 		defer cancel()
-		_ = s.client.MakeBucket(ctx, s3Bucket, minio.MakeBucketOptions{}) // it may be there
-		return s.put(ctx, "ready", make([]byte, 64<<10), nil)
+		_, err := s.client.ListBuckets(ctx)
+		return err
 	})
 }
 
