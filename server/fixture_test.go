@@ -22,6 +22,7 @@ import (
 	"github.com/mysql-relay/relay/internal/wire"
 	"github.com/mysql-relay/relay/relaylog"
 	"github.com/mysql-relay/relay/server/dump"
+	"github.com/mysql-relay/relay/server/proxy"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -89,7 +90,9 @@ func start(t testing.TB, adjust ...func(*Limits)) *fixture {
 	core, f.logged = observer.New(zap.InfoLevel)
 	f.Server, err = New(Options{
 		Config: f.cfg, Identity: relaylog.Identity{ServerID: 4242, UUID: uuid.MustParse("22222222-2222-2222-2222-222222222222")},
-		Upstream: f, Log: log, Filters: f, Sender: f, Logger: zap.New(core), Limits: limits,
+		Upstream: f, Log: log, Filters: f,
+		DialPrimary: func(context.Context, conf.Account, ...uint32) (proxy.Primary, error) { return nil, errors.New("down") },
+		Sender:      f, Logger: zap.New(core), Limits: limits,
 	})
 	check(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -1,12 +1,14 @@
 package server
 
 import (
+	"math"
 	"syscall"
 	"time"
 )
 
 // Limits bound what clients can take. docs/configuration.md states them.
 type Limits struct {
+	// Connections counts those to the primary for proxy accounts too.
 	Connections int
 	// Logins is the number of connections that may be logging in at once.
 	Logins    int
@@ -28,12 +30,11 @@ func DefaultLimits() Limits {
 		// A replica gives up on a reply after 60 s.
 		FirstContact: 50 * time.Second,
 	}
-	// Clients must never take the descriptors that the log needs. Each may hold
-	// a socket, and a file or a link to the primary.
-	const reserved = 128
+	// Clients must never take the descriptors that the log needs.
 	var files syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil && files.Cur < uint64(2*limits.Connections+reserved) {
-		limits.Connections = max(1, (int(files.Cur)-reserved)/2)
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil {
+		open := int(min(files.Cur, math.MaxInt32))
+		limits.Connections = max(1, min(limits.Connections, open-open/8-128))
 	}
 	return limits
 }

@@ -22,7 +22,8 @@ const maxPendingSize = 4 << 20
 // It connects only when a statement needs the primary, so that a dump costs the
 // primary nothing and works while it is down. A nil one stands for no account.
 type primarySession struct {
-	link *proxy.Link
+	link    *proxy.Link
+	release func() // gives back the link's place under the limit
 	// pending holds the SET and USE statements that the relay answered before
 	// there was a link. The primary gets them first.
 	pending     []string
@@ -49,6 +50,7 @@ func (p *primarySession) isOpen() bool { return p != nil && p.link != nil }
 func (p *primarySession) close() {
 	if p.isOpen() {
 		p.link.Quit()
+		p.release()
 		*p = primarySession{}
 	}
 }
@@ -189,11 +191,16 @@ func (s *session) connect(ctx context.Context) error {
 	case p.isOpen():
 		return nil
 	}
+	release, ok := s.server.takeLink()
+	if !ok {
+		return result.Errorf(mysql.ER_CON_COUNT_ERROR, "Too many connections: the relay takes %d, counting those to the primary", s.server.limits.Connections)
+	}
 	conn, err := s.dialPrimary(ctx, f)
 	if err != nil {
+		release()
 		return err
 	}
-	p.link, p.filter = proxy.NewLink(conn, s.conn, s.reply().Status), f
+	p.link, p.release, p.filter = proxy.NewLink(conn, s.conn, s.reply().Status), release, f
 	err = s.useLink(ctx, func() error {
 		// As at a login, a collation that the primary lacks leaves its default.
 		_, _ = p.link.Query(fmt.Sprintf("SET character_set_client = %d, character_set_results = %[1]d, collation_connection = %[1]d", s.client.Collation))

@@ -61,6 +61,7 @@ type Server struct {
 	sessions   map[uint32]*session
 	dumps      map[replicaKey]*session
 	logins     int // sessions that have yet to log in
+	links      int // to the primary, for proxy accounts
 	lastID     uint32
 	sentToGone int64 // bytes sent in sessions that have ended
 }
@@ -136,7 +137,7 @@ func (s *Server) register(ctx context.Context, socket net.Conn) (admitted *sessi
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case len(s.sessions) >= s.limits.Connections:
+	case len(s.sessions)+s.links >= s.limits.Connections:
 		return nil, fmt.Sprintf("the relay takes %d", s.limits.Connections)
 	case s.logins >= s.limits.Logins:
 		return nil, fmt.Sprintf("%d logins are in progress", s.limits.Logins)
@@ -154,6 +155,21 @@ func (s *Server) loginEnded() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.logins--
+}
+
+// takeLink counts a connection to the primary, unless the limit is reached.
+func (s *Server) takeLink() (release func(), ok bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.sessions)+s.links >= s.limits.Connections {
+		return nil, false
+	}
+	s.links++
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.links--
+	}, true
 }
 
 func (s *Server) forget(ended *session) {

@@ -294,6 +294,18 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+func TestLinksToThePrimaryCountAsConnections(t *testing.T) {
+	f := start(t, func(l *Limits) { l.Connections = 2 })
+	f.cfg.Users["cdc"] = conf.User{Credential: user(false).Credential, Proxy: &conf.Account{}}
+	check(t, f.Reload(f.cfg))
+	conn := f.connect(t, "cdc")
+	_, err := conn.Execute("SHOW TABLES")
+	wantCode(t, err, mysql.ER_CONNECT_TO_FOREIGN_DATA_SOURCE)
+	f.connect(t, "repl") // the failed link has given its place back
+	_, err = conn.Execute("SHOW TABLES")
+	wantCode(t, err, mysql.ER_CON_COUNT_ERROR)
+}
+
 func TestBadPackets(t *testing.T) {
 	f := start(t)
 	for name, raw := range map[string][]byte{

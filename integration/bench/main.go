@@ -28,6 +28,7 @@ var groups = []group{
 	{"catchup-single", catchUpAlone},
 	{"compression-zlib", compressWithZlib},
 	{"compression-zstd", compressWithZstd},
+	{"statements", statements},
 	{"ingest", ingest},
 	{"live-single", liveSingle},
 	{"live-hundred", liveHundred},
