@@ -114,9 +114,9 @@ func (s *session) answer(ctx context.Context, c call) (*result.Set, error) {
 	case query.Refused:
 		return nil, result.Errorf(mysql.ER_NOT_SUPPORTED_YET, "The relay does not support %s, and does not pass it to the primary", statement.What)
 	case query.Other:
-		if statement.SyntaxError != nil {
+		if err := statement.SyntaxError(); err != nil {
 			return nil, result.Errorf(mysql.ER_PARSE_ERROR,
-				"You have an error in your SQL syntax, or it is SQL that the relay passes on only for a user with proxy: %.200v", statement.SyntaxError)
+				"You have an error in your SQL syntax, or it is SQL that the relay passes on only for a user with proxy: %.200v", err)
 		}
 	}
 	return nil, s.needsProxy()

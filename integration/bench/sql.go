@@ -15,7 +15,7 @@ func statements(b *bench) {
 	primary := b.primary(size)
 	primary.Exec(b, "SET sql_log_bin = 0", "CREATE DATABASE bench", "SET cte_max_recursion_depth = 1000000",
 		"CREATE TABLE bench.t WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 500000) SELECT i, SHA2(i, 512) AS v FROM n")
-	relay := harness.StartRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: plainLink, Tables: fmt.Sprintf(
+	relay := harness.StartRelay(b, harness.RelayConfig{Upstream: primary.Addr(), UpstreamKeys: harness.PlainLink, Tables: fmt.Sprintf(
 		"[users.%s]\npassword = %q\nproxy = { user = %q, password = %q }", harness.ReplUser, harness.ReplPassword, primary.User, primary.Password)})
 	relay.WaitStored(b, primary)
 

@@ -66,26 +66,39 @@ func MayHoldSecret(text string) bool {
 func lexer(text string) sqltext.Lexer { return sqltext.Lexer{Text: text, Charset: "utf8mb4"} }
 
 func parseGeneral(text string) Statement {
-	statement := Evaluable{}
+	statement, readsTables := Evaluable{}, false
 	l := lexer(text)
+	selects := l.Peek().Key == "SELECT"
 	for count, t := 0, l.Next(); t.Kind != sqltext.EndOfText; count, t = count+1, l.Next() {
-		if count == maxTokens {
+		switch {
+		case count == maxTokens:
 			return Other{}
-		}
-		if t.Key == "?" {
+		case t.Key == "?":
 			statement.markers = append(statement.markers, t.Start)
+		case t.Key == "FROM" && selects && l.Peek().Key != "DUAL":
+			readsTables = true
 		}
 	}
+	if readsTables { // most of what is passed on, so it is spared the parser
+		return Other{text: text}
+	}
 	nodes, err := parseTiDB(text)
-	switch {
-	case err != nil:
-		return Other{SyntaxError: err}
-	case len(nodes) > 1:
-		return Other{SyntaxError: fmt.Errorf("%d statements, though the client did not ask for several at once", len(nodes))}
-	case len(nodes) == 1: // comments alone leave node nil
+	if err != nil || len(nodes) > 1 {
+		return Other{text: text}
+	}
+	if len(nodes) == 1 { // comments alone leave node nil
 		statement.node = nodes[0]
 	}
 	return statement
+}
+
+// SyntaxError says why the text is not one statement that the relay's parser knows, if it is not.
+func (o Other) SyntaxError() error {
+	nodes, err := parseTiDB(o.text)
+	if len(nodes) > 1 {
+		return fmt.Errorf("%d statements, though the client did not ask for several at once", len(nodes))
+	}
+	return err
 }
 
 var parsers = sync.Pool{New: func() any { return parser.New() }}

@@ -39,8 +39,7 @@ type Evaluable struct {
 // Other is a statement that only the primary can judge.
 type Other struct {
 	is
-	// SyntaxError is set if the text is no SQL that the relay's parser knows.
-	SyntaxError error
+	text string // empty if it is too long for the parser
 }
 
 // Prepare is PREPARE name FROM source.
