@@ -51,6 +51,7 @@ type progress struct {
 	// which may yet have to become its last, if hasRows.
 	lastRows int64
 	hasRows  bool
+	moved    bool // that event's rows enter or leave the kept set
 
 	loads     int   // LOAD DATA statements so far
 	loadStart int64 // offset in out of the current one, if loading

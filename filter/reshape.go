@@ -29,7 +29,9 @@ func (r *Rewriter) reshape(e binlog.Event, shape *Shape) error {
 			continue
 		}
 		if op != running {
-			r.sendRun(e, &in, running, false)
+			if err := r.sendRun(e, &in, running, false); err != nil {
+				return err
+			}
 			running = op
 		}
 		if len(r.row) == 0 {
@@ -41,8 +43,7 @@ func (r *Rewriter) reshape(e binlog.Event, shape *Shape) error {
 		return err
 	}
 	r.changed = r.changed || len(r.row) == 0
-	r.sendRun(e, &in, running, in.Flags&rows.EndOfStatement != 0)
-	return nil
+	return r.sendRun(e, &in, running, in.Flags&rows.EndOfStatement != 0)
 }
 
 // rowOperation tells what the reader must do for the walker's row, if anything.
@@ -81,6 +82,8 @@ func appendRunHead(b []byte, in rows.Event, op rows.Op) []byte {
 	if op != in.Op {
 		// The extra data of an update names two partitions; a replica needs neither.
 		in.Op, in.Partial, in.Extra = op, false, nil
+		// The primary neither inserted nor deleted the row: nothing may cascade from it.
+		in.Flags |= rows.NoForeignKeyChecks
 		if op == rows.Insert {
 			in.After = bytes.Repeat([]byte{0xFF}, len(in.After))
 		}
@@ -113,9 +116,9 @@ func (r *Rewriter) appendImage(image *rows.Image, shape *Shape, partial bool) {
 }
 
 // sendRun makes an event of the body in r.row, if it has any rows.
-func (r *Rewriter) sendRun(e binlog.Event, in *rows.Event, op rows.Op, endsStatement bool) {
+func (r *Rewriter) sendRun(e binlog.Event, in *rows.Event, op rows.Op, endsStatement bool) error {
 	if len(r.row) == 0 {
-		return
+		return nil
 	}
 	h := r.header(e)
 	if op != in.Op {
@@ -125,7 +128,8 @@ func (r *Rewriter) sendRun(e binlog.Event, in *rows.Event, op rows.Op, endsState
 		r.row[binlog.RowsHeadSize-binlog.HeaderSize-2] |= byte(binlog.StatementEnd)
 	}
 	r.changed = r.changed || h.Kind != e.Kind() || !bytes.Equal(r.row, r.source.Body(e))
-	r.startRows()
+	err := r.startRows(e, op != in.Op)
 	r.out.held = r.format.AppendEvent(r.out.held, h, r.row)
 	r.row = r.row[:0]
+	return err
 }

@@ -150,8 +150,9 @@ func (r *Rewriter) rows(e binlog.Event) error {
 	case table.shape != nil:
 		err = r.reshape(e, table.shape)
 	default:
-		r.startRows()
-		r.keep(e)
+		if err = r.startRows(e, false); err == nil {
+			r.keep(e)
+		}
 	}
 	if err != nil || flags&binlog.StatementEnd == 0 {
 		return err
@@ -170,9 +171,15 @@ func (r *Rewriter) lookUp(id binlog.TableID) *mappedTable {
 	return nil
 }
 
-// startRows comes before each rows event of the output, and sends what was
-// waiting for the statement's first.
-func (r *Rewriter) startRows() {
+// startRows comes before each rows event that is made of e, and sends what was
+// waiting for the statement's first. moved says that its rows enter or leave
+// the kept set.
+func (r *Rewriter) startRows(e binlog.Event, moved bool) error {
+	if r.hasRows && moved != r.moved {
+		if err := r.splitStatement(e); err != nil {
+			return err
+		}
+	}
 	if len(r.rowsQuery) > 0 {
 		if r.showsOnlyMapped() {
 			r.out.append(r.rowsQuery)
@@ -182,14 +189,35 @@ func (r *Rewriter) startRows() {
 		r.rowsQuery = r.rowsQuery[:0]
 	}
 	r.releaseWaiting()
-	r.lastRows, r.hasRows, r.keptAny = r.out.size(), true, true
+	r.lastRows, r.hasRows, r.moved, r.keptAny = r.out.size(), true, moved, true
+	return nil
 }
 
-// endStatement sees to it that the last rows event sent ends the statement.
-// Without that flag a replica skips the next statement's rows, in silence.
+// splitStatement has the rest of a statement sent as a new one. A replica takes
+// foreign_key_checks from the first rows event of each.
+func (r *Rewriter) splitStatement(e binlog.Event) error {
+	h := r.header(e)
+	h.Kind = binlog.KindTableMap
+	for _, table := range r.mapped {
+		switch {
+		case table.renamed != nil:
+			r.waiting = r.format.AppendEvent(r.waiting, h, table.renamed)
+		case table.keep:
+			r.waiting = r.format.AppendEvent(r.waiting, h, []byte(table.body))
+		}
+	}
+	return r.flagLastRows()
+}
+
 func (r *Rewriter) endStatement() error {
 	r.changed = r.changed || len(r.waiting)+len(r.rowsQuery) > 0
 	r.waiting, r.rowsQuery, r.mapped = r.waiting[:0], r.rowsQuery[:0], r.mapped[:0]
+	return r.flagLastRows()
+}
+
+// flagLastRows sees to it that the last rows event sent ends its statement.
+// Without that flag a replica skips the next statement's rows, in silence.
+func (r *Rewriter) flagLastRows() error {
 	if !r.hasRows {
 		return nil
 	}
