@@ -150,7 +150,7 @@ func (r *Rewriter) differs(sent bool, what, safeWould string) {
 // showsOnlyMapped reports whether the text in r.rowsQuery may be sent: every
 // table in it must be one that the reader sees whole. The event does not say
 // what the default database was, so a bare name counts only if the statement
-// has just mapped such a table.
+// has just mapped such a table, and no qualified name could account for that.
 func (r *Rewriter) showsOnlyMapped() bool {
 	if n := r.filter.names; !n.hasDatabaseRules() && !n.hasTableRules() && len(r.filter.restrictions.all) == 0 {
 		return true
@@ -170,6 +170,11 @@ func (r *Rewriter) showsOnlyMapped() bool {
 	q.Text = body[1:]                    // after a length that overflows
 	s := ParseStatement(q, false)
 	tables, err := s.Tables()
+	for _, t := range tables {
+		if t.Qualified {
+			delete(mapped, t.Object)
+		}
+	}
 	for _, t := range tables {
 		if t.Qualified && (!r.filter.KeepsTable(t.Database, t.Object) || r.filter.Restricts(t.Database, t.Object)) ||
 			!t.Qualified && !mapped[t.Object] {

@@ -30,6 +30,7 @@ var rewriterCases = map[string]string{
 	"statement text": begin + "text INSERT t VALUES (1) | map 1 shop.t | rows 1 end" +
 		" | -text INSERT t VALUES (2) | map 1 shop.t | -map 2 audit.t | -rows 2 | rows 1 end" +
 		" | -text INSERT t SELECT * FROM audit.t | map 1 shop.t | rows 1 end" +
+		" | -text INSERT shop.t SELECT * FROM t WHERE secret | map 1 shop.t | rows 1 end" +
 		" | -text INSERT shop.t SELECT * FROM log | map 1 shop.t | rows 1 end | xid",
 	"context": begin + "-intvar | -var | -query shop: INSERT audit.t VALUES (@a) | intvar | query audit: INSERT shop.t VALUES () | query shop: COMMIT",
 	"load data": begin + "-intvar | -file big | -block big | -load audit: LOAD DATA INFILE 'a' INTO TABLE t" +
