@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -111,6 +113,24 @@ func TestFilteredStreamOnTheWire(t *testing.T) {
 		if _, err := s.as("u").Dump(t, harness.DumpRequest{From: from}).All(); harness.ErrorCode(err) != 1236 || strings.Contains(err.Error(), "cannot read") {
 			t.Errorf("from %v: %v", from, err)
 		}
+	}
+}
+
+// The file of a LOAD DATA names no table, so it cannot be judged apart from its statement.
+func TestGTIDDumpCannotStartInsideATransaction(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, harness.StartMySQL(t, harness.MySQL84, "--local-infile"), map[string]string{"u": "ignore_db = ['audit']"})
+	file := filepath.Join(t.TempDir(), "rows")
+	harness.Check(t, os.WriteFile(file, bytes.Repeat([]byte(secret+"\n"), 50_000), 0o600))
+	harness.Output(t, s.primary.Client(t, harness.MySQL84, "mysql", "--local-infile", "-e",
+		"CREATE DATABASE audit; CREATE TABLE audit.t (v TEXT); SET binlog_format = STATEMENT; LOAD DATA LOCAL INFILE '"+file+"' INTO TABLE audit.t"))
+	s.relay.WaitStored(t, s.primary)
+	stored, _ := readCounting(t, s.as("all"), harness.DumpRequest{From: harness.Position{File: "binlog.000001", Offset: 4}})
+	i := slices.IndexFunc(stored, func(e counted) bool { return e.Type() == replication.APPEND_BLOCK_EVENT })
+	sent, err := s.as("u").Dump(t, harness.DumpRequest{Mode: harness.ByGTID, From: stored[i-1].after}).All()
+	leaked := slices.ContainsFunc(sent, func(e harness.Event) bool { return bytes.Contains(e, []byte(secret)) })
+	if leaked || harness.ErrorCode(err) != 1236 || !strings.Contains(err.Error(), "inside a transaction") {
+		t.Errorf("the file was sent: %t; the dump ended with %v", leaked, err)
 	}
 }
 

@@ -76,10 +76,14 @@ func (st *stream) adopt(ctx context.Context, f *filter.Filter) error {
 	if st.Filters == nil || st.started && !changes {
 		return nil
 	}
-	if st.started && old == nil { // only a plain stream pauses inside transactions
+	if f != nil && old == nil { // only a plain stream stands inside transactions
 		start, end, err := st.transactionAround()
-		if err == nil && start < st.reader.Offset() {
+		switch {
+		case err != nil || start == st.reader.Offset():
+		case st.started:
 			err = st.sendStored(end)
+		default:
+			err = fatal("%v is inside a transaction, and a filter can judge only whole ones; start at %d", st.position(), start)
 		}
 		if err != nil {
 			return err
