@@ -30,6 +30,7 @@ type MaskRule struct {
 
 // restriction is one rule of rows or masks.
 type restriction struct {
+	name    string // for messages
 	pattern string
 	where   *where.Expr // nil for a mask
 	column  string
@@ -50,7 +51,7 @@ func (rs *restrictions) compile(n *names, rules Rules, maskKey []byte) (problems
 		if err = errors.Join(n.checkRule(key, table), err); err != nil {
 			problems = append(problems, mistake(key, i, err))
 		}
-		r.pattern = n.fold(table)
+		r.name, r.pattern = fmt.Sprintf("%s for %q", key, table), n.fold(table)
 		rs.all = append(rs.all, r)
 	}
 	for i, rule := range rules.Rows {
@@ -118,6 +119,23 @@ func (rs *restrictions) of(database, table string) (found []*restriction) {
 // Restricts reports whether rows or masks apply to a table.
 func (f *Filter) Restricts(database, table string) bool {
 	return len(f.restrictions.of(database, table)) > 0
+}
+
+// Unmatched names the rows and masks that apply to none of the tables, each a
+// row that starts with its database and name. A misspelt rule hides nothing.
+func (f *Filter) Unmatched(tables [][]string) (rules []string) {
+	matched := map[*restriction]bool{}
+	for _, table := range tables {
+		for _, r := range f.restrictions.of(table[0], table[1]) {
+			matched[r] = true
+		}
+	}
+	for _, r := range f.restrictions.all {
+		if !matched[r] && !slices.Contains(rules, r.name) {
+			rules = append(rules, r.name)
+		}
+	}
+	return rules
 }
 
 // checkStatement refuses a statement that would carry hidden values to the

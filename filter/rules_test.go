@@ -94,6 +94,9 @@ func TestStatements(t *testing.T) {
 		{masks, "shop: RENAME TABLE a TO b, c TO d", "stop: RENAME TABLE moves rows", "stop: RENAME"},
 		{masks, "shop: ALTER TABLE c CHANGE email email TEXT", same, same},
 		{masks, "shop: ALTER TABLE c ADD d TEXT AS (LOWER(Email))", "stop: ALTER TABLE puts values", "stop: ALTER"},
+		{masks, "shop: ALTER TABLE c ADD d TEXT DEFAULT (email)", "stop: ALTER TABLE puts values", "stop: ALTER"},
+		{masks, "shop: ALTER TABLE c ALTER COLUMN d SET DEFAULT (LOWER(email))", "stop: ALTER TABLE puts values", "stop: ALTER"},
+		{masks, "shop: ALTER TABLE c ADD d CHAR(9) DEFAULT 'email' AFTER email, ADD e INT DEFAULT NULL AFTER email", same, same},
 		{masks, "shop: ANALYZE TABLE c UPDATE HISTOGRAM ON email USING DATA '{}'", "stop: ANALYZE TABLE holds values", "stop: ANALYZE"},
 	} {
 		for mode, want := range map[Mode]string{Safe: tc.safe, MySQL: tc.mysql} {

@@ -3,14 +3,14 @@ package statement
 import "github.com/mysql-relay/relay/internal/sqltext"
 
 // ColumnFlow says that one column of a table gets its values from another: it
-// is that column renamed, or is generated from it.
+// is that column renamed, or is generated from it, or has it for a default.
 type ColumnFlow struct {
 	From, To string
 	Renamed  bool
 }
 
 // ColumnFlows reads a CREATE TABLE or ALTER TABLE. Every name in the expression
-// of a generated column counts as a source, that of a function too.
+// of a generated column or a default counts as a source, that of a function too.
 func (s *Statement) ColumnFlows() (flows []ColumnFlow, err error) {
 	if s.columns == 0 {
 		return nil, nil
@@ -26,7 +26,7 @@ func (s *Statement) ColumnFlows() (flows []ColumnFlow, err error) {
 func (p *parser) columnClauses() (flows []ColumnFlow) {
 	for more := true; more; {
 		renames := p.Accept("CHANGE") || p.Accept("RENAME", "COLUMN")
-		p.AcceptAny("ADD", "MODIFY")
+		p.AcceptAny("ADD", "MODIFY", "ALTER")
 		p.Accept("COLUMN")
 		if p.Accept("(") {
 			flows = append(flows, p.columnClauses()...)
@@ -40,8 +40,8 @@ func (p *parser) columnClauses() (flows []ColumnFlow) {
 			column = p.Identifier(p.Next())
 			flows = append(flows, ColumnFlow{from, column, true})
 		}
-		key := p.SkipTo("AS", ",", ")")
-		for ; key == "AS"; key = p.SkipTo("AS", ",", ")") {
+		key := p.SkipTo("AS", "DEFAULT", ",", ")")
+		for ; key == "AS" || key == "DEFAULT"; key = p.SkipTo("AS", "DEFAULT", ",", ")") {
 			for _, from := range p.namesInGroup() {
 				flows = append(flows, ColumnFlow{from, column, false})
 			}

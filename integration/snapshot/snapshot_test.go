@@ -241,6 +241,7 @@ func TestSnapshotFailsClosed(t *testing.T) {
 	primary := harness.StartMySQL(t, harness.MySQL84, fullMetadata)
 	primary.Exec(t, "SET NAMES utf8mb4", "CREATE DATABASE d CHARSET utf8mb4",
 		"CREATE TABLE d.t (id INT PRIMARY KEY, email VARCHAR(50) NOT NULL, domain VARCHAR(50) AS (SUBSTRING_INDEX(email, '@', -1)), mood ENUM('🙂', 'ok'))",
+		"CREATE TABLE d.u (email VARCHAR(50), login VARCHAR(50) DEFAULT (LOWER(email)))",
 		"INSERT INTO d.t (id, email, mood) VALUES (1, 'a@"+marker+"', 1), (2, 'b@"+marker+"', 2)")
 	relay := harness.NewRelay(t, harness.RelayConfig{Upstream: primary.Addr(), Tables: `
 		[filters.renamed]
@@ -249,6 +250,11 @@ func TestSnapshotFailsClosed(t *testing.T) {
 		masks = [{ table = "d.t", column = "email", with = "null" }]
 		[filters.derived]
 		masks = [{ table = "d.t", column = "email", value = "x" }]
+		[filters.default]
+		masks = [{ table = "d.u", column = "email", value = "x" }]
+		[filters.misspelt]
+		rows = [{ table = "d.t", where = "id = 1" }]
+		masks = [{ table = "d.T", column = "email", value = "x" }]
 		[filters.nothing]
 		do_db = ["e"]
 		[filters.sad]
@@ -269,6 +275,8 @@ func TestSnapshotFailsClosed(t *testing.T) {
 	refused("renamed", "no column mail")
 	refused("null", "NOT NULL")
 	refused("derived", "domain is generated from email")
+	refused("default", "login is generated from email")
+	refused("misspelt", `no table that matches masks for "d.T"`)
 	refused("nothing", "no database")
 	if dump := harness.Output(t, relay.Command(t, "snapshot", "--filter", "sad")); strings.Contains(dump, "'a@") || !strings.Contains(dump, "'b@") {
 		t.Errorf("a label beyond utf8mb3 was misjudged:\n%s", dump)

@@ -27,14 +27,15 @@ type Table struct {
 	// Generated marks the columns that cannot be assigned. No TABLE_MAP does.
 	Generated []bool
 
-	expressions []string // of the generated columns
+	expressions []string // of generated columns and of defaults
 }
 
 // The names go in as hex, which no sql_mode can misread. Under some collations
 // more than one table matches, so Describe picks by name again.
 const columnsQuery = `SELECT c.TABLE_SCHEMA, c.TABLE_NAME, c.COLUMN_NAME, c.DATA_TYPE, c.COLUMN_TYPE, c.IS_NULLABLE, c.COLUMN_KEY, c.EXTRA,
 	COALESCE(c.CHARACTER_OCTET_LENGTH, c.NUMERIC_PRECISION), COALESCE(c.NUMERIC_SCALE, c.DATETIME_PRECISION),
-	(SELECT ID FROM information_schema.COLLATIONS l WHERE l.COLLATION_NAME = c.COLLATION_NAME) /*!50706 , c.GENERATION_EXPRESSION */
+	(SELECT ID FROM information_schema.COLLATIONS l WHERE l.COLLATION_NAME = c.COLLATION_NAME)
+	/*!50706 , IF(c.EXTRA LIKE 'DEFAULT_GENERATED%%', c.COLUMN_DEFAULT, c.GENERATION_EXPRESSION) */
 	FROM information_schema.COLUMNS c WHERE c.TABLE_SCHEMA = _utf8 X'%x' AND c.TABLE_NAME = _utf8 X'%x' ORDER BY c.ORDINAL_POSITION`
 
 // definition is one row of columnsQuery.
@@ -82,12 +83,12 @@ func Describe(server Querier, database, name string) (*Table, error) {
 	return t, nil
 }
 
-// CheckDerived fails if a generated column that is not masked would give away
-// one that is. The log holds its values, and cannot show what they come from.
+// CheckDerived fails if the expression or default of a column that is not masked
+// would give away one that is. The log cannot show what values come from.
 func (t *Table) CheckDerived(masked func(column int) bool) error {
 	for i, expression := range t.expressions {
 		for j, source := range t.Columns {
-			if t.Generated[i] && !masked(i) && masked(j) && strings.Contains(strings.ToLower(expression), strings.ToLower(literal.Name(source.Name))) {
+			if !masked(i) && masked(j) && strings.Contains(strings.ToLower(expression), strings.ToLower(literal.Name(source.Name))) {
 				return fmt.Errorf("table %v: column %s is generated from %s, which is masked; mask it too", &t.Table, t.Columns[i].Name, source.Name)
 			}
 		}

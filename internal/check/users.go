@@ -39,12 +39,10 @@ func (c *checker) filters(s *source) {
 // shapes binds the rules to the tables that the relay's account can see, which may be none.
 func (c *checker) shapes(s *source, f *filter.Filter) {
 	tables, _ := s.conn.Query("SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_schema <> 'performance_schema'")
-	seen := false
 	for _, t := range tables {
 		if !f.KeepsTable(t[0], t[1]) || !f.Restricts(t[0], t[1]) {
 			continue
 		}
-		seen = true
 		table, err := catalog.Describe(s.conn, t[0], t[1])
 		var shape *filter.Shape
 		if err == nil {
@@ -59,8 +57,8 @@ func (c *checker) shapes(s *source, f *filter.Filter) {
 			c.ok("filters.%s fits %s.%s", f.Name(), t[0], t[1])
 		}
 	}
-	if !seen {
-		c.warn("filters.%s: the relay's account sees no table that its rows and masks name, so they were not tried\nCheck the names. To have them tried, give the account SELECT on those tables.", f.Name())
+	for _, rule := range f.Unmatched(tables) {
+		c.warn("filters.%s: the relay's account sees no table that matches %s\nCheck the name: a misspelt rule hides nothing. To have it tried, give the account SELECT on that table.", f.Name(), rule)
 	}
 }
 

@@ -49,6 +49,11 @@ func (s *snapshot) readSchema() (c schema, err error) {
 	if err != nil {
 		return c, err
 	}
+	stored := slices.DeleteFunc(slices.Clone(tables), func(row []string) bool { return row[2] == "VIEW" })
+	if unmatched := s.filter.Unmatched(stored); unmatched != nil {
+		return c, fmt.Errorf("the account sees no table that matches %s; mend the name, or remove the rule until there is one; %s",
+			strings.Join(unmatched, ", "), grantAdvice)
+	}
 	var views []objectName
 	excluded, inUse := map[objectName]bool{}, map[string]bool{}
 	for _, row := range tables {
