@@ -32,6 +32,7 @@ type MaskRule struct {
 type restriction struct {
 	name    string // for messages
 	pattern string
+	effect  string      // the rule as written, less its table
 	where   *where.Expr // nil for a mask
 	column  string
 	mask    mask.Rule
@@ -56,11 +57,12 @@ func (rs *restrictions) compile(n *names, rules Rules, maskKey []byte) (problems
 	}
 	for i, rule := range rules.Rows {
 		expr, err := where.Compile(rule.Where)
-		add("rows", i, rule.Table, &restriction{where: expr}, err)
+		add("rows", i, rule.Table, &restriction{effect: "WHERE " + rule.Where, where: expr}, err)
 	}
 	for i, rule := range rules.Masks {
 		compiled, err := rule.compile(maskKey)
-		add("masks", i, rule.Table, &restriction{column: rule.Column, mask: compiled, keepsDistinct: rule.With == "hash"}, err)
+		effect := fmt.Sprintf("%q %q %#v", rule.Column, rule.With, rule.Value)
+		add("masks", i, rule.Table, &restriction{effect: effect, column: rule.Column, mask: compiled, keepsDistinct: rule.With == "hash"}, err)
 	}
 	return problems
 }
@@ -170,12 +172,19 @@ func (rs *restrictions) checkChange(s *statement.Statement) *obstacle {
 	return nil
 }
 
+// alike reports whether two tables have rules that say the same.
+func (rs *restrictions) alike(a, b statement.Name) bool {
+	return slices.EqualFunc(rs.of(a.Database, a.Object), rs.of(b.Database, b.Object), func(x, y *restriction) bool {
+		return x.effect == y.effect
+	})
+}
+
 func (rs *restrictions) checkDefinition(s *statement.Statement) *obstacle {
 	if s.ItemSize != 1 { // rows move between the names of a RENAME or an EXCHANGE
 		written := allWrites(s)
 		for i := 1; i < len(written); i++ {
 			from, to := written[i-1], written[i]
-			if (s.ItemSize == 0 || i%2 == 1) && !slices.Equal(rs.of(from.Database, from.Object), rs.of(to.Database, to.Object)) {
+			if (s.ItemSize == 0 || i%2 == 1) && !rs.alike(from, to) {
 				return passable("%s moves rows between %s and %s, which have different rows or masks", s.Verb, from, to)
 			}
 		}

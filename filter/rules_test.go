@@ -64,6 +64,13 @@ func TestStatements(t *testing.T) {
 	const same, dropped = "=", "-"
 	wildDo, doDB := Rules{WildDoTable: list("shop.%")}, Rules{DoDB: list("shop")}
 	masks := Rules{Masks: []MaskRule{{Table: "shop.c", Column: "email", With: "hash"}}}
+	twins := Rules{
+		Rows: []RowRule{{"shop.a", "n = 1"}, {"shop.b", "n = 1"}, {"shop.c", "n = 2"}, {"shop.d", "n = 1"}},
+		Masks: []MaskRule{
+			{Table: "shop.a", Column: "m", Value: "x"}, {Table: "shop.b", Column: "m", Value: "x"},
+			{Table: "shop.c", Column: "m", Value: "x"}, {Table: "shop.d", Column: "m", Value: "y"},
+		},
+	}
 	for _, tc := range []struct {
 		rules              Rules
 		query, safe, mysql string
@@ -92,6 +99,9 @@ func TestStatements(t *testing.T) {
 		{masks, "shop: UPDATE other SET a = (SELECT email FROM c)", "stop: UPDATE in statement format uses shop.c", "stop: UPDATE in"},
 		{masks, "shop: RENAME TABLE c TO _c_del, _c_gho TO c", same, same},
 		{masks, "shop: RENAME TABLE a TO b, c TO d", "stop: RENAME TABLE moves rows", "stop: RENAME"},
+		{twins, "shop: RENAME TABLE a TO b", same, same},
+		{twins, "shop: RENAME TABLE a TO c", "stop: RENAME TABLE moves rows", "stop: RENAME"},
+		{twins, "shop: RENAME TABLE a TO d", "stop: RENAME TABLE moves rows", "stop: RENAME"},
 		{masks, "shop: ALTER TABLE c CHANGE email email TEXT", same, same},
 		{masks, "shop: ALTER TABLE c ADD d TEXT AS (LOWER(Email))", "stop: ALTER TABLE puts values", "stop: ALTER"},
 		{masks, "shop: ALTER TABLE c ADD d TEXT DEFAULT (email)", "stop: ALTER TABLE puts values", "stop: ALTER"},
