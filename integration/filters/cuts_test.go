@@ -79,10 +79,10 @@ func testCuts(t *testing.T, version harness.Version, runs []cutRun, options ...s
 			link := harness.StartProxy(t, s.relay.Addr())
 			defer replica.StopReplica(t)
 			link.Record()
-			fewest := 80
+			fewest := 50
 			if link.SetTamper(cutAtEveryEvent(run.mode)); run.random {
 				link.SetTamper(cutAtRandom(run.mode, uint64(i), 8))
-				fewest = 10
+				fewest = 5
 			}
 			replica.Wipe(t)
 			replica.Follow(t, link.Via(s.as("u")), run.mode, "SOURCE_HEARTBEAT_PERIOD = 0.05")

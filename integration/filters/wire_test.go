@@ -35,8 +35,7 @@ func readCounting(t *testing.T, e harness.Endpoint, request harness.DumpRequest)
 		case i == 0 && e.Type() == replication.ROTATE_EVENT && request.From.File != "":
 			at = request.From
 		case e.Type() == replication.ROTATE_EVENT:
-			name, _, _ := strings.Cut(string(body[8:]), "\x00")
-			at = harness.Position{File: name[:len(name)-4], Offset: int64(binary.LittleEndian.Uint64(body))}
+			at = harness.Position{File: string(body[8 : len(body)-4]), Offset: int64(binary.LittleEndian.Uint64(body))}
 		case e.LogPos() != 0:
 			at.Offset += int64(len(e))
 			events = append(events, counted{e, at})
