@@ -1,6 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 # Flags for go test, such as -race, -v or -run NAME.
 TESTFLAGS ?=
+PACKAGES ?= ./...
 # Flags for the benchmark, such as -rows catchup or -size 256MiB.
 BENCHFLAGS ?=
 
@@ -21,12 +22,13 @@ demo:
 	go run ./integration/demo
 
 # -count=1, because Go's test cache cannot see that the relay binary has changed.
+# -vet=off, because lint vets.
 test:
-	go test -count=1 -timeout 20m $(TESTFLAGS) ./...
+	go test -count=1 -vet=off -timeout 20m $(TESTFLAGS) $(PACKAGES)
 
 # Adds the full version matrices, a 4 GiB transaction and 500 faults of chaos.
 test-long:
-	go test -count=1 -timeout 2h -tags long $(TESTFLAGS) ./...
+	go test -count=1 -timeout 2h -tags long $(TESTFLAGS) $(PACKAGES)
 
 lint: $(LINT)
 	$(LINT) run ./...
