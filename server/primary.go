@@ -1,9 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"go.uber.org/zap"
@@ -63,7 +65,7 @@ func (p *primarySession) newStatement() {
 
 // remember keeps a statement that changed the session, for a link yet to come.
 func (p *primarySession) remember(text string, outcome query.Outcome) error {
-	if p == nil || p.isOpen() || outcome.Changes == query.Nothing || outcome.Reads&query.Own != 0 {
+	if p == nil || p.isOpen() || outcome.Changes == query.Nothing {
 		return nil
 	}
 	if p.pendingSize += len(text); p.pendingSize > maxPendingSize {
@@ -99,8 +101,10 @@ func (s *session) primaryEvaluates(ctx context.Context, c call, statement query.
 		return s.primary.ranLast
 	case errors.Is(err, query.ErrNeedsPrimary), outcome.Reads&query.Coordinate != 0, outcome.Changes == query.Transaction:
 		return true
-	case outcome.Reads&query.Own != 0, errors.Is(err, errNoPrimaryYet):
+	case errors.Is(err, errNoPrimaryYet):
 		return false
+	case outcome.Reads&query.Own != 0:
+		return outcome.Changes != query.Nothing // later statements read what it sets there
 	case err != nil, s.primary.isOpen():
 		return true
 	}
@@ -125,7 +129,7 @@ func (s *session) checkPrepareSource(ctx context.Context, prepare query.Prepare)
 	if len(rows) == 1 {
 		inner, err := query.Parse(rows[0][0], s.server.version())
 		if _, evaluable := inner.(query.Evaluable); err != nil || evaluable || s.belongsToPrimary(inner) {
-			return err
+			return cmp.Or(err, s.checkNames(rows[0][0]))
 		}
 	}
 	return result.Errorf(mysql.ER_UNSUPPORTED_PS, "This statement acts on the relay, so it cannot be prepared on the primary")
@@ -139,8 +143,39 @@ func (s *session) ping(ctx context.Context, packet []byte) error {
 	return s.reply().OK()
 }
 
+// refresh passes on COM_REFRESH, but not the flags that stand for the refused
+// RESET REPLICA and RESET BINARY LOGS. They take only RELOAD, which snapshots need too.
+func (s *session) refresh(ctx context.Context, packet []byte) error {
+	const resetReplica, resetLogs = 0x40, 0x80
+	switch {
+	case len(packet) < 2:
+		return errMalformed
+	case packet[1]&(resetReplica|resetLogs) != 0:
+		return refusedStatement("RESET through COM_REFRESH")
+	}
+	return s.forward(ctx, packet, false)
+}
+
+func refusedStatement(what string) error {
+	return result.Errorf(mysql.ER_NOT_SUPPORTED_YET, "The relay does not support %s, and does not pass it to the primary", what)
+}
+
+// checkNames refuses a filtered user the view in which MySQL 8 names every
+// table to every account, whatever its grants.
+func (s *session) checkNames(statement string) error {
+	const view = "TABLESPACES_EXTENSIONS"
+	f, err := s.server.filters.Of(s.account.name)
+	if f != nil && strings.Contains(strings.ToUpper(statement), view) {
+		return result.Errorf(mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR, "Access denied; user '%s' has a filter, and %s lists every table", s.account.name, view)
+	}
+	return err
+}
+
 // forwardCall sends a statement's text, in a spelling that the primary knows.
 func (s *session) forwardCall(ctx context.Context, command byte, c call) error {
+	if err := s.checkNames(c.text); err != nil {
+		return err
+	}
 	if _, ok := c.statement.(query.ShowLogStatus); ok {
 		c.text = binlog.LogStatusStatement(s.server.version())
 	}

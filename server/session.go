@@ -172,8 +172,10 @@ func (s *session) dispatch(ctx context.Context, packet []byte) error {
 		return s.prepare(ctx, packet)
 	case mysql.COM_STMT_EXECUTE, mysql.COM_STMT_FETCH, mysql.COM_STMT_RESET, mysql.COM_STMT_CLOSE, mysql.COM_STMT_SEND_LONG_DATA:
 		return s.usePrepared(ctx, packet)
-	case mysql.COM_FIELD_LIST, mysql.COM_REFRESH:
+	case mysql.COM_FIELD_LIST:
 		return s.forward(ctx, packet, false)
+	case mysql.COM_REFRESH:
+		return s.refresh(ctx, packet)
 	case mysql.COM_STATISTICS:
 		return s.conn.WritePacket([]byte(s.server.statistics()))
 	case mysql.COM_PROCESS_INFO:

@@ -112,7 +112,7 @@ func (s *session) answer(ctx context.Context, c call) (*result.Set, error) {
 	case query.Kill:
 		return nil, s.kill(ctx, statement, c.parameters)
 	case query.Refused:
-		return nil, result.Errorf(mysql.ER_NOT_SUPPORTED_YET, "The relay does not support %s, and does not pass it to the primary", statement.What)
+		return nil, refusedStatement(statement.What)
 	case query.Other:
 		if err := statement.SyntaxError(); err != nil {
 			return nil, result.Errorf(mysql.ER_PARSE_ERROR,

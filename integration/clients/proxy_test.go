@@ -56,6 +56,8 @@ func (s *site) proxy(t *testing.T) {
 		session.Exec(t, "SET NAMES latin1", "BEGIN", "INSERT INTO orders (note) VALUES ('\xe9')", "SELECT HEX(note) INTO @hex FROM orders WHERE id = LAST_INSERT_ID()")
 		wantRow(t, session, "SELECT @hex, DATABASE()", "C3A9", "shop")
 		wantRow(t, session, "SELECT @@server_id", s.relay.Value(t, "SELECT @@server_id"))
+		session.Exec(t, "SET @id = @@server_id")
+		wantRow(t, session, "SELECT @id > 0", "1")
 		if !session.IsInTransaction() {
 			t.Error("the relay's own answer lost the transaction's flag")
 		}
@@ -115,7 +117,7 @@ func (s *site) neverKill(t *testing.T) {
 	wantRow(t, session, "EXECUTE fine", "7")
 	for statement, code := range map[string]int{
 		kill: 1094, "/* first */ /*!50000 " + kill + " */": 1094, "PREPARE s FROM '" + kill + "'": 1295, "PREPARE s FROM @kill": 1295,
-		"/*!99999 DO */ " + kill: 1094, "DO 1; " + kill: 1064, "RESET BINARY LOGS AND GTIDS": 1235, "SHUTDOWN": 1235, "PURGE BINARY LOGS BEFORE NOW()": 1227,
+		"/*!99999 /* a */ DO */ " + kill: 1094, "DO 1; " + kill: 1064, "RESET BINARY LOGS AND GTIDS": 1235, "SHUTDOWN": 1235, "PURGE BINARY LOGS BEFORE NOW()": 1227,
 	} {
 		wantError(t, session, statement, code)
 	}
@@ -126,6 +128,13 @@ func (s *site) neverKill(t *testing.T) {
 		t.Errorf("a prepared KILL: got %v", err)
 	}
 	harness.Check(t, bystander.Ping())
+
+	const resetLogs = 0x80
+	session.ResetSequence()
+	harness.Check(t, session.WritePacket([]byte{0, 0, 0, 0, mysql.COM_REFRESH, resetLogs}))
+	if _, err := session.ReadOKPacket(); harness.ErrorCode(err) != 1235 {
+		t.Errorf("RESET BINARY LOGS through COM_REFRESH: got %v", err)
+	}
 
 	// KILL on the relay ends a statement that waits for the primary.
 	ended := make(chan error)
@@ -154,6 +163,9 @@ func (s *site) proxyWithFilter(t *testing.T) {
 	shop := s.relay.As("shop", "shop-pw")
 	const query = "SELECT COUNT(*) FROM crm.notes"
 	wantRow(t, shop.Connect(t), query, "0")
+	const everyTable = "SELECT * FROM information_schema.tablespaces_extensions"
+	wantError(t, shop.Connect(t), everyTable, 1227)
+	wantError(t, shop.Connect(t), "PREPARE s FROM '"+everyTable+"'", 1227)
 	for _, tc := range [][2]string{
 		{"GRANT SELECT ON *.* TO narrow", "REVOKE SELECT ON *.* FROM narrow"},
 		{"GRANT PROCESS ON *.* TO narrow", "REVOKE PROCESS ON *.* FROM narrow"},

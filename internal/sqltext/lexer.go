@@ -255,18 +255,42 @@ func (l *Lexer) SkipBlanks() {
 			l.inVersioned = true
 			l.Pos += len("/*!") + versionLength(rest[len("/*!"):])
 		case c == '/' && strings.HasPrefix(rest, "/*"):
-			end := strings.Index(rest[2:], "*/")
-			if end < 0 {
+			length := commentLength(rest)
+			if length == 0 {
 				l.Fail(errUnterminated)
 				return
 			}
-			l.Pos += end + len("/**/")
+			l.Pos += length
 		case c == '*' && l.inVersioned && strings.HasPrefix(rest, "*/"):
 			l.inVersioned = false
 			l.Pos += len("*/")
 		default:
 			return
 		}
+	}
+}
+
+// commentLength measures the comment that text begins with; 0 if it is never
+// closed. A versioned one that is skipped may hold one level of plain ones.
+func commentLength(text string) int {
+	mayNest := strings.HasPrefix(text, "/*!")
+	for at := len("/*"); ; {
+		end := strings.Index(text[at:], "*/")
+		if end < 0 {
+			return 0
+		}
+		inner := -1
+		if mayNest {
+			inner = strings.Index(text[at:at+end+1], "/*")
+		}
+		if inner < 0 {
+			return at + end + len("*/")
+		}
+		at += inner + len("/*")
+		if end = strings.Index(text[at:], "*/"); end < 0 {
+			return 0
+		}
+		at += end + len("*/")
 	}
 }
 

@@ -1,9 +1,11 @@
 package query
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/pingcap/tidb/pkg/parser"
@@ -19,7 +21,8 @@ import (
 const maxTokens = 4096
 
 // Parse reads one statement as a server of the given version would. It fails
-// only for an empty one, or for a replication statement with a mistake in it.
+// only for an empty one, one that begins with a letter outside ASCII, or a
+// replication statement with a mistake in it.
 func Parse(text, serverVersion string) (Statement, error) {
 	r := reader{Lexer: lexer(text)}
 	if strings.Contains(text, "/*!") {
@@ -30,9 +33,14 @@ func Parse(text, serverVersion string) (Statement, error) {
 	if strings.Trim(text, "; \t\r\n") == "" {
 		return nil, mysql.NewDefaultError(mysql.ER_EMPTY_QUERY)
 	}
+	// In some character sets such a byte is a blank, and the primary would find a KILL behind it.
+	if first := r.Peek(); first.Kind == sqltext.Word && first.Key[0] >= utf8.RuneSelf {
+		r.expected("a keyword")
+		return nil, syntaxError(r.Err)
+	}
 	statement := r.replicationStatement()
 	if statement == nil {
-		return parseGeneral(text), nil
+		return parseGeneral(text, r.Version), nil
 	}
 	if r.SkipAll(";"); r.Peek().Kind != sqltext.EndOfText {
 		r.expected("the end of the statement")
@@ -47,7 +55,7 @@ func Parse(text, serverVersion string) (Statement, error) {
 func Cut(text string) (first, rest string) {
 	l := lexer(text)
 	// A routine's body holds semicolons of its own, so it is never split.
-	if l.AcceptAny("CREATE", "ALTER") || l.SkipTo(";") == "" {
+	if l.AcceptAny("CREATE", "ALTER") && l.AcceptAny("DEFINER", "PROCEDURE", "FUNCTION", "TRIGGER", "EVENT") || l.SkipTo(";") == "" {
 		return text, ""
 	}
 	first, rest = text[:l.Pos-1], text[l.Pos:]
@@ -65,13 +73,17 @@ func MayHoldSecret(text string) bool {
 
 func lexer(text string) sqltext.Lexer { return sqltext.Lexer{Text: text, Charset: "utf8mb4"} }
 
-func parseGeneral(text string) Statement {
+// parseGeneral gives the TiDB parser the tokens alone, each at its own offset.
+// It would run comments that MySQL skips, and what they hold is not counted.
+func parseGeneral(text string, version int) Statement {
 	statement, readsTables := Evaluable{}, false
-	l := lexer(text)
+	l, code := lexer(text), bytes.Repeat([]byte(" "), len(text))
+	l.Version = version
 	selects := l.Peek().Key == "SELECT"
 	for count, t := 0, l.Next(); t.Kind != sqltext.EndOfText; count, t = count+1, l.Next() {
+		copy(code[t.Start:], text[t.Start:t.End])
 		switch {
-		case count == maxTokens:
+		case count == maxTokens, strings.HasPrefix(text[t.Start:], "--"): // two signs, which that parser may take for a comment
 			return Other{}
 		case t.Key == "?":
 			statement.markers = append(statement.markers, t.Start)
@@ -79,6 +91,7 @@ func parseGeneral(text string) Statement {
 			readsTables = true
 		}
 	}
+	text = string(code)
 	if readsTables { // most of what is passed on, so it is spared the parser
 		return Other{text: text}
 	}

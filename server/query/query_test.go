@@ -73,6 +73,7 @@ func TestReplicationStatements(t *testing.T) {
 		`SHOW BINLOG EVENTS IN "a\'b" FROM 4 LIMIT 2, 3`:            ShowEvents{File: "a'b", From: 4, Skip: 2, Limit: 3},
 		"SHOW RELAYLOG EVENTS FOR CHANNEL ''":                       ShowEvents{Limit: math.MaxUint64},
 		"/*!90000 SELECT */ /*!80402 SHUTDOWN */":                   Refused{What: "SHUTDOWN"},
+		"/*!99999 /* a */ DO /*/ b */ */ SHUTDOWN":                  Refused{What: "SHUTDOWN"},
 		"show slave status":                                         ShowReplicaStatus{Legacy: true},
 		"STOP SLAVE SQL_THREAD":                                     SetReplica{ApplierOnly: true},
 		"START REPLICA SQL_THREAD, IO_THREAD":                       SetReplica{Running: true},
@@ -87,7 +88,7 @@ func TestReplicationStatements(t *testing.T) {
 	for text, code := range map[string]uint16{
 		"SHOW BINARY LOGS LIKE 'a'": mysql.ER_PARSE_ERROR, "PURGE LOGS": mysql.ER_PARSE_ERROR, "KILL": mysql.ER_PARSE_ERROR,
 		"KILL 1, 2": mysql.ER_PARSE_ERROR, "SHOW BINLOG EVENTS IN 'a": mysql.ER_PARSE_ERROR, "CHANGE MASTER TO": mysql.ER_PARSE_ERROR,
-		"STOP REPLICA FOR CHANNEL 'a'": erNoSuchChannel,
+		"STOP REPLICA FOR CHANNEL 'a'": erNoSuchChannel, "\xa0KILL 1": mysql.ER_PARSE_ERROR,
 	} {
 		if got, err := Parse(text, "8.4.2-log"); err == nil || result.AsMySQL(err).Code != code {
 			t.Errorf("%s: got %#v, %v; want error %d", text, got, err, code)
@@ -99,6 +100,7 @@ func TestCut(t *testing.T) {
 	for text, want := range map[string][2]string{
 		"a; b; c": {"a", " b; c"}, "a ';'; /* ; */ ;": {"a ';'", ""}, "a": {"a", ""},
 		"CREATE PROCEDURE p() BEGIN a; END": {"CREATE PROCEDURE p() BEGIN a; END", ""},
+		"CREATE TABLE event (a INT); b":     {"CREATE TABLE event (a INT)", " b"},
 	} {
 		if first, rest := Cut(text); first != want[0] || rest != want[1] {
 			t.Errorf("%s: got %q and %q", text, first, rest)
@@ -120,6 +122,9 @@ func TestSession(t *testing.T) {
 		{"SELECT @a, @@autocommit", "1|1"},
 		{"SELECT " + strings.Repeat("9", 90), "primary"},
 		{"SELECT " + strings.Repeat("(", 1e6), "primary"},
+		{"SELECT 1 /*T! + 2 */ /*!99999 + 4 */ /*!50000 + 8 */", "9"},
+		{"SELECT 1 --\xa0'\n" + strings.Repeat("+1", maxTokens) + " -- '", "primary"},
+		{"SELECT '2027-01-03' - INTERVAL 1 DAY, '2027-01-03' + INTERVAL 1 MONTH, '2027-01-03' + INTERVAL 1 HOUR", "2027-01-02|2027-02-03|2027-01-03 01:00:00"},
 		{"SELECT (SELECT 1)", "primary"},
 		{"SELECT * FROM t", "primary"},
 		{"SET GLOBAL autocommit = 0", "primary"},

@@ -204,7 +204,7 @@ func (r *reader) rest() string {
 }
 
 func (r *reader) expression() Expression {
-	if statement, ok := parseGeneral("DO " + r.rest()).(Evaluable); ok {
+	if statement, ok := parseGeneral("DO "+r.rest(), r.Version).(Evaluable); ok {
 		if do, ok := statement.node.(*ast.DoStmt); ok && len(do.Exprs) == 1 {
 			return Expression{do.Exprs[0], statement.markers}
 		}

@@ -111,11 +111,17 @@ func timeArithmetic(name string, args []result.Value) (result.Value, error) {
 			n = -n
 		}
 		if n > -most && n < most && n == float64(int(n)) {
-			return addInterval(t, int(n), args[2].Text)
+			sum, err := addInterval(t, int(n), args[2].Text)
+			if unit := args[2].Text; !sum.IsNull() && isDate(args[0].Text) && unitSeconds[unit]%unitSeconds["DAY"] == 0 {
+				sum = result.String(sum.Text[:len(time.DateOnly)]) // whole days keep a date a date
+			}
+			return sum, err
 		}
 	}
 	return null, ErrNeedsPrimary
 }
+
+func isDate(datetime string) bool { return len(strings.TrimSpace(datetime)) <= len(time.DateOnly) }
 
 var (
 	unitSeconds = map[string]int64{"SECOND": 1, "MINUTE": 60, "HOUR": 3600, "DAY": 86400, "WEEK": 7 * 86400}
