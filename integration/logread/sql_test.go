@@ -131,6 +131,10 @@ func TestCascades(t *testing.T) {
 	if result := pipe(t, m, relay(t, "sql", "--undo", logOf(t, m, remove))); result.ExitCode != 0 || !strings.Contains(result.Stdout, "deletes from parent cascaded to child") {
 		t.Errorf("no warning: %+v", result)
 	}
+	m.Exec(t, "CREATE TABLE d.orphan (up INT, FOREIGN KEY (up) REFERENCES parent (id) ON UPDATE SET NULL)")
+	if result := pipe(t, m, relay(t, "sql", "--undo", logOf(t, m, update))); !strings.Contains(result.Stdout, "key changes in parent cascaded to orphan") {
+		t.Errorf("no warning: %+v", result)
+	}
 }
 
 func TestWhatCannotBeExactIsRefused(t *testing.T) {
@@ -216,4 +220,48 @@ func TestStatementsArePlainWhenTheLogShowsTheTable(t *testing.T) {
 	if !strings.Contains(script, "\nINSERT INTO `d`.`t` (`id`, `v`) VALUES (1, 2);\n") || strings.Count(script, "PREPARE") != 1 {
 		t.Errorf("script:\n%s", script)
 	}
+}
+
+func TestUndoAfterLaterChanges(t *testing.T) {
+	m := server(t, harness.MySQL84)
+	m.Exec(t, "CREATE DATABASE d")
+	undoAfter := func(later string) harness.Result {
+		m.Exec(t, "DROP TABLE IF EXISTS d.t",
+			"CREATE TABLE d.t (id INT PRIMARY KEY, n INT UNSIGNED, s VARCHAR(9) CHARSET latin1, m DECIMAL(5,2), at DATETIME(3))",
+			"INSERT INTO d.t VALUES (1, 1000, 'abcdef', 1.25, NULL)")
+		path := logOf(t, m, "UPDATE d.t SET n = 0, s = '', m = 0")
+		m.Exec(t, later)
+		return pipe(t, m, relay(t, "sql", "--undo", path))
+	}
+	for later, want := range map[string]string{
+		"UPDATE d.t SET at = '2024-02-29'": "1000 abcdef 1.25 2024-02-29 00:00:00.000",
+		"ALTER TABLE d.t MODIFY n BIGINT, MODIFY s TEXT CHARSET latin1, MODIFY m DECIMAL(7,3)": "1000 abcdef 1.250",
+	} {
+		equal(t, later, undoAfter(later), harness.Result{})
+		equal(t, later, m.Value(t, "SELECT CONCAT_WS(' ', n, s, m, at) FROM d.t"), want)
+	}
+	for alteration, why := range map[string]string{
+		"MODIFY n INT":                             "column n of d.t",
+		"MODIFY n INT UNSIGNED NOT NULL":           "column n of d.t",
+		"MODIFY s VARCHAR(3) CHARSET latin1":       "column s of d.t",
+		"CONVERT TO CHARSET utf8mb4":               "column s of d.t",
+		"MODIFY m DECIMAL(5,1)":                    "column m of d.t",
+		"MODIFY at DATETIME":                       "column at of d.t",
+		"DROP PRIMARY KEY, ADD UNIQUE KEY (n, id)": "no longer unique",
+	} {
+		if result := undoAfter("ALTER TABLE d.t " + alteration); result.ExitCode == 0 || !strings.Contains(result.Stderr, why) {
+			t.Errorf("%s: want a stop for %q, got %+v", alteration, why, result)
+		}
+	}
+}
+
+func TestARangeFromBeforeTheRelaysLog(t *testing.T) {
+	m := server(t, harness.MySQL84)
+	m.Exec(t, "CREATE DATABASE d", "CREATE TABLE d.t (id INT)", "INSERT INTO d.t VALUES (1)", "FLUSH BINARY LOGS",
+		"INSERT INTO d.t VALUES (2)", "PURGE BINARY LOGS TO 'binlog.000002'")
+	r := harness.StartRelay(t, harness.RelayConfig{Upstream: m.Addr()})
+	r.WaitStored(t, m)
+	since := []string{"--config", r.ConfigPath, "--start-datetime", "2020-01-01"}
+	refused(t, append([]string{"sql", "--undo"}, since...), "begins with binlog.000002", "may be missing")
+	equal(t, "events", inserted(events(t, since...)), "2")
 }

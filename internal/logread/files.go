@@ -196,6 +196,9 @@ func TempFile() (*os.File, error) {
 	return file, os.Remove(file.Name())
 }
 
+// Missing is nil, since the user has said which files to read.
+func (*files) Missing() error { return nil }
+
 func (f *files) Progress() (done, total int64) {
 	if f.file == nil {
 		return f.done, f.total

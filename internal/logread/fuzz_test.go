@@ -18,6 +18,8 @@ import (
 // reach the decoders.
 type memory struct{ logread.Stretch }
 
+func (*memory) Missing() error { return nil }
+
 func (m *memory) Next(context.Context) (*logread.Stretch, error) {
 	if m.Offset() >= m.Limit() {
 		return nil, io.EOF

@@ -26,6 +26,8 @@ type Source interface {
 	// Fault explains an error in the event at an offset, with the transactions
 	// before whole intact. It returns nil if the event can now be read after all.
 	Fault(ctx context.Context, err error, at, whole binlog.Offset) error
+	// Missing says why the start of the selection is not to be had, or is nil.
+	Missing() error
 	// Progress returns how many bytes have been read, and how many there are.
 	Progress() (done, total int64)
 	Close()
@@ -50,6 +52,7 @@ type Job struct {
 
 	// WholeTransactions makes a position inside a transaction stand for its
 	// edge if no selected change lies between the two, and an error otherwise.
+	// A range whose start the Source lacks is then an error too.
 	WholeTransactions bool
 	// Overhear, if set, is told of each statement that is read, selected or not.
 	Overhear func(e *Entry)
@@ -62,6 +65,11 @@ var errStopped = errors.New("the end of the range")
 
 // Read passes what the job selects to v.
 func (j Job) Read(ctx context.Context, v Visitor) error {
+	if err := j.Source.Missing(); err != nil && j.WholeTransactions {
+		return err
+	} else if err != nil {
+		j.Terminal.Notice("%v", err)
+	}
 	r := &reader{
 		Job: j, visitor: v,
 		tables:      tables{selection: j.Selection, describe: j.Describe, shapes: map[string]*Table{}},

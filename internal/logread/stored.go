@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mysql-relay/relay/internal/binlog"
@@ -35,6 +36,7 @@ type stored struct {
 	// skipped are transactions to jump over, by the index where it can.
 	skipped     gtid.Set
 	done, total int64
+	missing     error
 }
 
 // OpenLog returns a Source over the log in a relay's data folder, and ties the
@@ -105,6 +107,9 @@ func (s *stored) seek() (err error) {
 		return err
 	}
 	first = slices.IndexFunc(files, func(f relaylog.File) bool { return f.Path() == s.reader.File().Path() })
+	if want.Start.Offset == 0 && !want.StartTime.IsZero() {
+		s.missing = s.beginsLate(files[:first])
+	}
 	if first > last { // the range is empty
 		s.reader.Close()
 		if s.reader, err = s.log.OpenFile(files[last]); err != nil {
@@ -118,6 +123,21 @@ func (s *stored) seek() (err error) {
 	s.enter()
 	return nil
 }
+
+// beginsLate fails if the start time lies before the reader's file, and what came
+// before that file is gone or cannot be read along with it.
+func (s *stored) beginsLate(earlier []relaylog.File) error {
+	file, begun := s.reader.File(), s.reader.Format().Description().Timestamp()
+	isFirstEver := file.Generation == 1 && strings.HasSuffix(file.Name, ".000001")
+	follows := len(earlier) > 0 && (earlier[len(earlier)-1].Generation == file.Generation || s.reader.Generation().Continues)
+	if isFirstEver || follows || s.selection.StartTime.Unix() >= int64(begun) {
+		return nil
+	}
+	return fmt.Errorf("the relay's log begins with %s at %s, after --start-datetime, so earlier changes may be missing: start then or later",
+		s.log.UniqueName(file), time.Unix(int64(begun), 0).Format(time.DateTime))
+}
+
+func (s *stored) Missing() error { return s.missing }
 
 func (s *stored) enter() {
 	s.path = filepath.Join(s.dir, s.reader.File().Path())

@@ -151,16 +151,17 @@ func (w *changeWriter) update(before, after []rows.Value) error {
 		if v.State == rows.Absent || t.isGenerated(i) || !differs && !t.columns[i].Type.HasDateAndTime() {
 			continue
 		}
-		if differs {
-			changed++
+		d.item(i)
+		if d.text = append(append(d.text, t.columns[i].Quoted...), '='); !differs {
+			d.write(t.columns[i].Quoted) // not the logged value, which would overwrite a later change
+			continue
 		}
-		if w.undo {
+		if changed++; w.undo {
 			if v = before[i]; v.State == rows.Absent {
 				return w.lacks(i)
 			}
 		}
-		d.item(i)
-		d.text = w.encoder.AppendValue(append(append(d.text, t.columns[i].Quoted...), '='), &t.columns[i], v)
+		d.text = w.encoder.AppendValue(d.text, &t.columns[i], v)
 	}
 	if changed == 0 {
 		return nil

@@ -66,7 +66,11 @@ func (s *spool) truncate(size int64) {
 }
 
 // drop leaves out pieces that others have followed.
-func (s *spool) drop(pieces span) { s.dropped = append(s.dropped, pieces) }
+func (s *spool) drop(pieces span) {
+	if pieces.start < pieces.end { // an empty one has no place in the order
+		s.dropped = append(s.dropped, pieces)
+	}
+}
 
 func (s *spool) close() {
 	if s.file != nil {

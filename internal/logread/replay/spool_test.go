@@ -14,10 +14,11 @@ func TestSpoolGivesBackWhatWasKept(t *testing.T) {
 		s := spool{reversed: rapid.Bool().Draw(t, "reversed")}
 		defer s.close()
 		var want [][]byte
+		var dropped []span
 		sizes := rapid.SampledFrom([]int{0, 1, 100, spoolMemory / 3, spoolMemory - lengthSize, spoolMemory - lengthSize + 1, 2*spoolMemory + 5})
 		for i := range rapid.IntRange(0, 8).Draw(t, "runs") {
 			start, run := s.size(), [][]byte{}
-			for j, size := range rapid.SliceOfN(sizes, 1, 3).Draw(t, "sizes") {
+			for j, size := range rapid.SliceOfN(sizes, 0, 3).Draw(t, "sizes") {
 				piece := bytes.Repeat([]byte{byte(i), byte(j), 255}, size/3+1)[:size]
 				s.add(piece[:size/2], piece[size/2:])
 				run = append(run, piece)
@@ -26,10 +27,13 @@ func TestSpoolGivesBackWhatWasKept(t *testing.T) {
 			case 0:
 				s.truncate(start)
 			case 1:
-				s.drop(span{start, s.size()})
+				dropped = append(dropped, span{start, s.size()})
 			default:
 				want = append(want, run...)
 			}
+		}
+		for _, pieces := range slices.Backward(dropped) {
+			s.drop(pieces)
 		}
 		if s.reversed {
 			slices.Reverse(want)

@@ -97,19 +97,28 @@ func (s *script) check(t *target, op rows.Op, flags rows.Flags) {
 	t.checked[op] = true
 	var sql strings.Builder
 	database, name := literal.String(t.Database), literal.String(t.Name)
+	table := fmt.Sprintf("TABLE_SCHEMA = %s AND TABLE_NAME = %s", database, name)
 	if !t.checkedColumns {
 		t.checkedColumns = true
-		t.writeColumnChecks(&sql, database, name)
+		t.writeColumnChecks(&sql, table)
+		t.writeFitCheck(&sql, table)
+	}
+	if op != rows.Insert && len(t.Key) > 0 {
+		t.writeKeyCheck(&sql, table)
 	}
 	if !s.AllowTriggers {
 		writeStop(&sql, fmt.Sprintf("EXISTS (SELECT 1 FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = %s "+
 			"AND EVENT_OBJECT_TABLE = %s AND EVENT_MANIPULATION = '%v')", database, name, op),
 			"a trigger on %s would repeat what the log holds already; drop it for now or add --allow-triggers", t)
 	}
-	if s.Undo && op == rows.Insert && flags&rows.CascadesLogged == 0 && flags&rows.NoForeignKeyChecks == 0 {
-		fmt.Fprintf(&sql, "SELECT CONCAT('deletes from ', %s, ' cascaded to ', TABLE_NAME, '; the log lacks those rows') AS warning "+
-			"FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE UNIQUE_CONSTRAINT_SCHEMA = %s AND REFERENCED_TABLE_NAME = %[1]s "+
-			"AND DELETE_RULE IN ('CASCADE', 'SET NULL');\n", name, database)
+	if s.Undo && op != rows.Delete && flags&rows.CascadesLogged == 0 && flags&rows.NoForeignKeyChecks == 0 {
+		changes, rule := "deletes from", "DELETE_RULE IN ('CASCADE', 'SET NULL')"
+		if op == rows.Update { // under CASCADE, the undo cascades too
+			changes, rule = "any key changes in", "UPDATE_RULE = 'SET NULL'"
+		}
+		fmt.Fprintf(&sql, "SELECT CONCAT('%s ', %s, ' cascaded to ', TABLE_NAME, '; the log lacks those rows') AS warning "+
+			"FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE UNIQUE_CONSTRAINT_SCHEMA = %s AND REFERENCED_TABLE_NAME = %[2]s "+
+			"AND %[4]s;\n", changes, name, database, rule)
 	}
 	if s.epoch == 0 {
 		s.checks = append(s.checks, sql.String()...)
@@ -129,7 +138,7 @@ func (t *target) mask(column int) string {
 	return fmt.Sprint(t.variable, "_", column/maskBits)
 }
 
-func (t *target) writeColumnChecks(sql *strings.Builder, database, name string) {
+func (t *target) writeColumnChecks(sql *strings.Builder, table string) {
 	quoted, names := make([]string, len(t.columns)), make([]string, len(t.columns))
 	for i, c := range t.columns {
 		quoted[i], names[i] = c.Quoted, literal.String(c.Name)
@@ -138,7 +147,7 @@ func (t *target) writeColumnChecks(sql *strings.Builder, database, name string) 
 	for first := 0; first < len(names); first += maskBits {
 		chunk := names[first:min(len(names), first+maskBits)]
 		fmt.Fprintf(sql, "SET %s = (SELECT ~BIT_OR(1 << FIELD(CAST(COLUMN_NAME AS BINARY), %s) - 1) FROM information_schema.COLUMNS "+
-			"WHERE TABLE_SCHEMA = %s AND TABLE_NAME = %s AND EXTRA RLIKE '(VIRTUAL|STORED) GENERATED');\n", t.mask(first), strings.Join(chunk, ", "), database, name)
+			"WHERE %s AND EXTRA RLIKE '(VIRTUAL|STORED) GENERATED');\n", t.mask(first), strings.Join(chunk, ", "), table)
 		if t.generated != nil {
 			var expected uint64
 			for i := range chunk {
