@@ -171,6 +171,7 @@ func (p pair) expressions(t *testing.T) {
 		p.equalError(t, statement)
 	}
 	p.equal(t, "SHOW WARNINGS")
+	p.equalColumns(t, "SHOW COUNT(*) ERRORS", "SHOW COUNT(*) ERRORS")
 }
 
 // replica puts a real replica beside the relay, and then behind it.

@@ -249,7 +249,11 @@ func (s *Session) diagnostics(withWarnings, countOnly bool) *result.Set {
 	}
 	add("Error", s.LastError)
 	if countOnly {
-		return result.Table([]result.Column{{Name: "@@session.warning_count", Type: result.Uint}}, result.Row{result.Unsigned(len(rows))})
+		name := "@@session.error_count"
+		if withWarnings {
+			name = "@@session.warning_count"
+		}
+		return result.Table([]result.Column{{Name: name, Type: result.Uint}}, result.Row{result.Unsigned(len(rows))})
 	}
 	return result.Table([]result.Column{
 		{Name: "Level", Type: result.Text}, {Name: "Code", Type: result.Uint32}, {Name: "Message", Type: result.Text},
