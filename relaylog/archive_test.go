@@ -281,6 +281,29 @@ func TestAnotherLogIsNeverJoinedOrOverwritten(t *testing.T) {
 	s.checkAll(t, l)
 }
 
+// After a reset, the server's new files take the keys that retention has freed.
+func TestExpiredNamesAreNotFilledFromAnotherLog(t *testing.T) {
+	s, store := onePrimary(5, 2, 10), objectstest.New()
+	l := archived(t, s, store)
+	l.archive.Retention = time.Nanosecond
+	check(t, archiveRound(t, l))
+	l.archive.Retention = 0
+
+	reset := onePrimary(5, 3, 20)
+	for i, f := range reset {
+		reset[i].File = binlogtest.NewFile(f.Name, 3000, gtid.Set{})
+		reset[i].Rotate(fileName(i + 2))
+	}
+	if err := archiveRound(t, mirror(t, reset, archiving(store))); !errors.Is(err, errSharedPrefix) {
+		t.Fatalf("the other relay: %v", err)
+	}
+	l.archive.doubted.Store(true)
+	check(t, archiveRound(t, l))
+	if first := l.Files()[0].Name; first != fileName(4) {
+		t.Fatalf("the log starts at %s", first)
+	}
+}
+
 func TestPromotedReplicaJoinsThePrefix(t *testing.T) {
 	s, store := onePrimary(3, 2, 10), objectstest.New()
 	archived(t, s, store)

@@ -171,7 +171,31 @@ func (a *archive) reconcile(ctx context.Context, listed map[string]objects.Info)
 	if err := a.checkLink(v, history); err != nil {
 		return err
 	}
+	if len(history) > 0 {
+		last := history[len(history)-1]
+		if foreign, err := madeAfter(last, v.segments[0]); errors.Is(err, ErrArchiveAway) {
+			return err
+		} else if foreign {
+			a.log.logger.Warn("an object is another log's file, and is not served", zap.String("key", last.key()))
+			history = nil
+		}
+	}
 	return a.replaceHistory(0, history)
+}
+
+// madeAfter reports whether a file is of a later log than the one that its name
+// precedes. A server that was reset fills the keys that retention has freed.
+func madeAfter(earlier, s *segment) (bool, error) {
+	if earlier.generation != s.generation {
+		return false, nil
+	}
+	ending, err := earlier.ending()
+	if err != nil {
+		return false, err
+	}
+	h, err := s.loadHead()
+	// Neither sign is proof alone: clocks step back, and mysqld can leave GTIDs out.
+	return err == nil && ending.created > h.format.Description().Timestamp() && !ending.mayLeadTo(s.name, &h.format, h.previous), err
 }
 
 // historyBefore returns the unbroken run of listed files that leads up to s.
