@@ -10,6 +10,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/mysql-relay/relay/conf"
+	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/wire"
 )
 
@@ -71,6 +72,8 @@ func (s *server) compressed(conn *client.Conn) error {
 		return strings.Contains(strings.ToLower(list), string(algorithm))
 	}
 	switch wanted := s.cfg.Compression; {
+	case s.cfg.SemiSync && s.offersSemiSync() && !binlog.VersionAtLeast(s.variables["version"], 8, 0, 4):
+		// Such a source may not understand a compressed acknowledgement, and its commits would hang.
 	case wanted == conf.Zstd && offers(conf.Zstd):
 		return conn.SetCapability(mysql.CLIENT_ZSTD_COMPRESSION_ALGORITHM)
 	case (wanted == conf.Zstd || wanted == conf.Zlib) && offers(conf.Zlib):

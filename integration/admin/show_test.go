@@ -46,8 +46,12 @@ func compareShows(t *testing.T, version harness.Version, options ...string) {
 	t.Run("logs", func(t *testing.T) {
 		p.equal(t, "SHOW BINARY LOGS")
 		p.equalSpelled(t, "SHOW BINARY LOGS", "show master logs;")
+		known := "SHOW BINARY LOG STATUS"
+		if version == harness.MySQL57 || version == harness.MySQL80 {
+			known = "SHOW MASTER STATUS"
+		}
 		for _, spelling := range []string{"SHOW BINARY LOG STATUS", "SHOW MASTER STATUS"} {
-			p.equalSpelled(t, primary.Spell("SHOW BINARY LOG STATUS"), spelling)
+			p.equalSpelled(t, known, spelling)
 		}
 	})
 	t.Run("events", func(t *testing.T) { p.events(t, primary.BinaryLogs(t)) })
@@ -176,7 +180,7 @@ func (p pair) expressions(t *testing.T) {
 
 // replica puts a real replica beside the relay, and then behind it.
 func (p pair) replica(t *testing.T, primary *harness.MySQL, relay *harness.Relay) {
-	replica := harness.StartMySQL(t, primary.Version, "--report-host=reported", "--replicate-wild-ignore-table=%.%")
+	replica := harness.StartMySQL(t, primary.Version, "--gtid-mode="+primary.Value(t, "SELECT @@gtid_mode"), "--report-host=reported", "--replicate-wild-ignore-table=%.%")
 	end := primary.LogStatus(t)
 	replica.FollowFrom(t, primary.Repl(), end.Position)
 	replica.WaitApplied(t, primary)

@@ -31,13 +31,16 @@ func compression(t *testing.T, version harness.Version) {
 	replica := harness.StartMySQL(t, version)
 	for _, algorithm := range []string{"zlib", "zstd"} {
 		t.Run(algorithm, func(t *testing.T) {
+			// 5.7 cannot do both: it gets one run with acknowledgements, and one with compression.
+			acks := version != harness.MySQL57 || algorithm == "zlib"
+			plainAbove := version == harness.MySQL57 && acks
 			semiSync.Enable(t, primary, false)
 			primary.Wipe(t)
 			replica.Wipe(t)
 			above := harness.StartProxy(t, primary.Addr())
 			above.Record()
 			relay := harness.StartRelay(t, harness.RelayConfig{
-				Upstream: above.Addr(), UpstreamKeys: harness.PlainLink + fmt.Sprintf("semi_sync = true\ncompression = %q", algorithm),
+				Upstream: above.Addr(), UpstreamKeys: harness.PlainLink + fmt.Sprintf("semi_sync = %t\ncompression = %q", acks, algorithm),
 			})
 			below := harness.StartProxy(t, relay.Addr())
 			below.Record()
@@ -47,8 +50,9 @@ func compression(t *testing.T, version harness.Version) {
 			} else {
 				replica.Follow(t, below.Via(relay.Endpoint), harness.ByGTID, "SOURCE_COMPRESSION_ALGORITHMS = '"+algorithm+"'")
 			}
-			semiSync.Enable(t, primary, true)
-			semiSync.WaitClients(t, primary, 1)
+			if semiSync.Enable(t, primary, acks); acks {
+				semiSync.WaitClients(t, primary, 1)
+			}
 
 			const large = 17 << 20
 			primary.Exec(t, "CREATE DATABASE a", "CREATE TABLE a.t (v LONGBLOB)", fmt.Sprintf("INSERT INTO a.t VALUES (REPEAT('ab', %d))", large/2),
@@ -57,7 +61,7 @@ func compression(t *testing.T, version harness.Version) {
 			replica.WaitApplied(t, primary)
 			harness.EqualTables(t, primary, replica)
 			harness.EqualFiles(t, primary, relay)
-			if passed(above) > large/4 || passed(below) > large/4 {
+			if passed(above) > large/4 != plainAbove || passed(below) > large/4 {
 				t.Errorf("%d and %d bytes passed, so a link is not compressed", passed(above), passed(below))
 			}
 			if unacknowledged := semiSync.Status(t, primary, "no_tx"); unacknowledged != "0" || below.Connections() != 1 {
