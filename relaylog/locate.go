@@ -24,7 +24,7 @@ type Coordinate struct {
 
 // OpenFile returns a Reader at the start of a file that Files has listed.
 func (l *Log) OpenFile(f File) (*Reader, error) {
-	if f.segment != nil {
+	if f.segment != nil && f.segment.log == l { // an earlier opening of the folder saw less of it
 		return openReader(f.segment)
 	}
 	return l.OpenAt(Coordinate{Position: binlog.Position{File: f.QualifiedName(), Offset: binlog.FirstOffset}})
