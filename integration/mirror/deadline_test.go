@@ -27,7 +27,7 @@ func TestStalledReaderIsDropped(t *testing.T) {
 	c.primary.Exec(t, createSink)
 	stalled := c.relay.Dump(t, harness.DumpRequest{Follow: true, Setup: []string{"SET net_write_timeout = 1"}})
 	fillSink(t, c.primary, 32<<20)
-	c.relay.WaitLog(t, "timeout")
+	c.relay.WaitLog(t, "stopped reading")
 	if size, err := stalled.Drain(); size >= 32<<20 || !errors.Is(err, io.ErrUnexpectedEOF) {
 		t.Errorf("the stalled reader got %d bytes and %v, want a closed connection", size, err)
 	}
