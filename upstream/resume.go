@@ -13,7 +13,7 @@ import (
 )
 
 // errOtherLog means that a server cannot go on where the stored log ends.
-var errOtherLog = errors.New("its log is not the stored one")
+var errOtherLog = errors.New("it cannot continue the stored log")
 
 // resume follows s from the end of the stored log, if it has the same log.
 func (f *Follower) resume(ctx context.Context, s *server, tail relaylog.Tail) error {
