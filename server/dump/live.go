@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mysql-relay/relay/relaylog"
@@ -19,8 +20,9 @@ const maxHandful = 64 << 10
 // the more each write carries. A courier never waits for a reader. Whatever
 // takes more than a quick write goes back to the reader's own goroutine.
 type couriers struct {
-	mu  sync.Mutex // guards all, and each courier's streams
-	all []*courier
+	mu   sync.Mutex // guards all, and each courier's streams
+	all  []*courier
+	busy atomic.Int32 // couriers in the middle of a round
 }
 
 type courier struct {
@@ -39,12 +41,23 @@ type parking struct {
 	fault    error         // that the courier met
 }
 
-// join gives the stream to the least busy courier. Half the cores are left to
-// ingest, and to readers that are catching up.
+// maxCouriers leaves half the cores to ingest, and to readers that are catching up.
+var maxCouriers = sync.OnceValue(func() int { return max(1, runtime.GOMAXPROCS(0)/2) })
+
+// giveWay pauses a reader that is far behind while every courier is at work.
+// Go's scheduler has no priorities, and looks at the network only every 10 ms
+// while anything can run. The reader still gets a window for each pause.
+func (c *couriers) giveWay(r *relaylog.Reader) {
+	if r.Limit()-r.Offset() > maxHandful && int(c.busy.Load()) >= maxCouriers() {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// join gives the stream to the least busy courier.
 func (c *couriers) join(st *stream) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.all) < max(1, runtime.GOMAXPROCS(0)/2) {
+	if len(c.all) < maxCouriers() {
 		fresh := &courier{stop: make(chan struct{}), stopped: make(chan struct{})}
 		c.all = append(c.all, fresh)
 		go c.run(fresh, st.Log)
@@ -80,12 +93,14 @@ func (c *couriers) run(own *courier, log *relaylog.Log) {
 		streams := own.streams
 		c.mu.Unlock()
 		now := time.Now()
+		c.busy.Add(1)
 		for _, st := range streams {
 			if st.turn.TryLock() {
 				st.deliver(now)
 				st.turn.Unlock()
 			}
 		}
+		c.busy.Add(-1)
 		select {
 		case <-changed:
 		case <-own.stop:

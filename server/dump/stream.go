@@ -72,6 +72,7 @@ func (st *stream) run(ctx context.Context) error {
 		case state == relaylog.More && st.reader.Evicted():
 			err = st.reader.Fault(&relaylog.SourceError{Err: relaylog.ErrEvicted})
 		case state == relaylog.More:
+			st.couriers.giveWay(st.reader)
 			err = st.sendMore(ctx)
 		case state == relaylog.FileEnded:
 			err = st.nextFile(ctx)
