@@ -95,6 +95,17 @@ func TestRewriteDB(t *testing.T) {
 	expect(t, rules, "gtid | query shop: DROP DATABASE shop", "gtid | query store: DROP DATABASE shop")
 }
 
+func TestDropOfAMergedDatabaseStops(t *testing.T) {
+	rules := Rules{RewriteDB: []string{"a->all", "b->all", "c->alone"}}
+	for _, database := range []string{"a", "all"} {
+		_, err := rewrite(t, compile(t, rules).NewRewriter(), scan(transaction("gtid | query x: DROP SCHEMA IF EXISTS `"+database+"`")))
+		if err == nil || !strings.Contains(err.Error(), "would also drop") {
+			t.Errorf("dropping %s gives %v", database, err)
+		}
+	}
+	expect(t, rules, "gtid | query c: DROP DATABASE c", "gtid | query alone: DROP DATABASE `alone`")
+}
+
 func TestStopsAndTheWaysOn(t *testing.T) {
 	mixed := begin + "map 1 audit.t | rows 1 end | query shop: UPDATE t, audit.u SET t.a = 'secret', u.a = 1 | xid"
 	_, err := rewrite(t, compile(t, noAudit).NewRewriter(), scan(transaction(mixed)))

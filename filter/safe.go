@@ -102,6 +102,8 @@ func allWrites(s *statement.Statement) []statement.Name {
 func (n *names) safeStatement(s *statement.Statement) (*statement.Statement, *obstacle) {
 	excludes := n.hasDatabaseRules() || n.hasTableRules()
 	switch {
+	case n.dropsMerged(s):
+		return nil, passable("%s would also drop the tables that rewrite_db brings into the same database from another", s.Verb)
 	case !excludes || s.Kind == statement.Server:
 		return s, nil
 	case s.Kind == statement.Unknown || s.Uncertain && len(allWrites(s)) == 0:
@@ -119,6 +121,21 @@ func (n *names) safeStatement(s *statement.Statement) (*statement.Statement, *ob
 		return s, n.checkReads(s)
 	}
 	return s, nil
+}
+
+// dropsMerged reports whether s drops a kept database that rewrite_db merges with another.
+func (n *names) dropsMerged(s *statement.Statement) bool {
+	if s.Verb != "DROP DATABASE" || len(s.Writes) == 0 {
+		return false
+	}
+	dropped := s.Writes[0].Database
+	target := n.rename(dropped)
+	for from, to := range n.renames {
+		if from != n.fold(dropped) && n.fold(to) == n.fold(target) {
+			return n.safeDatabase(target).keep
+		}
+	}
+	return false
 }
 
 // agree judges names that stand or fall together.
