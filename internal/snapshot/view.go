@@ -103,7 +103,9 @@ const releaseTables = "ROLLBACK TO SAVEPOINT start"
 // pauseWrites prefers the global lock: locking tables one by one can deadlock
 // with the primary's transactions. Writes to other tables are not in the stream.
 func (s *snapshot) pauseWrites(tables []*table) error {
-	err := run(s.locker, "FLUSH NO_WRITE_TO_BINLOG TABLES", "FLUSH TABLES WITH READ LOCK")
+	// No plain FLUSH TABLES first: even after it has timed out, a transaction can
+	// wait for that flush while the flush waits for a writer that wants its row.
+	err := run(s.locker, "FLUSH TABLES WITH READ LOCK")
 	if !isDenied(err) || len(tables) == 0 {
 		return err
 	}
