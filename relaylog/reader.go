@@ -138,15 +138,6 @@ func (r *Reader) readAhead() {
 	}
 }
 
-// Fork returns another Reader at the same place.
-func (r *Reader) Fork() (*Reader, error) {
-	fork, err := openReader(r.segment)
-	if err == nil {
-		fork.SeekTo(r.Offset())
-	}
-	return fork, err
-}
-
 // SkipHeld passes the transactions whose GTIDs are in have, and stops at the
 // first other one, at a Rotate, or at the limit. It adds the GTIDs to passed,
 // if that is not nil. As on a real source, a Stop goes with the transaction before it.
