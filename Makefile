@@ -30,8 +30,10 @@ test:
 test-long:
 	go test -count=1 -timeout 2h -tags long $(TESTFLAGS) $(PACKAGES)
 
+# Each checkout has its own cache: a shared one replays findings under another
+# checkout's paths, which the exclusions in .golangci.yml do not match.
 lint: $(LINT)
-	$(LINT) run ./...
+	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/.lint-cache' $(LINT) run $(PACKAGES)
 
 # conda-forge's build arrives in seconds; compiling takes minutes.
 $(LINT):
