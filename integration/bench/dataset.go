@@ -69,9 +69,13 @@ func (b *bench) copyTransactions(from, to string, size int64) {
 		skip, end = event.Size(), event.LogPos()
 		done = end >= size && event.Type() == replication.XID_EVENT
 	}
-	out, err := os.Create(to)
+	b.writeFile(to, io.NewSectionReader(in, 0, end))
+}
+
+func (b *bench) writeFile(path string, content io.Reader) {
+	out, err := os.Create(path)
 	harness.Check(b, err)
-	_, err = io.Copy(out, io.NewSectionReader(in, 0, end))
+	_, err = io.Copy(out, content)
 	harness.Check(b, err)
 	harness.Check(b, out.Close())
 }

@@ -62,7 +62,7 @@ func (b *bench) peakWhilePrinting(cmd *exec.Cmd) (peak float64) {
 	out, err := cmd.StdoutPipe()
 	harness.Check(b, err)
 	harness.Check(b, cmd.Start())
-	for ; err == nil; _, err = io.CopyN(io.Discard, out, 1<<20) {
+	for ; err == nil; _, err = io.CopyN(io.Discard, out, 32<<10) {
 		if now, err := harness.PeakMiB(cmd.Process.Pid); err == nil {
 			peak = now
 		}

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -50,10 +51,9 @@ var groups = []group{
 type bench struct {
 	harness.T
 	*table
-	size int64 // of the sysbench log
-	runs int
-
-	unlogged harness.Session // for setting a shape up
+	size  int64 // of the sysbench log
+	runs  int
+	paths *regexp.Regexp // of a shape's rows
 }
 
 func main() {
@@ -63,9 +63,11 @@ func main() {
 		names = append(names, g.name)
 	}
 	rows := flag.String("rows", "", "run only groups that start with one of these comma-separated words: "+strings.Join(names, ", "))
-	sizeText := flag.String("size", "250MB", "size of the sysbench log; seek, memory and restart use four times as much")
+	sizeText := flag.String("size", "250MB", "size of the sysbench log, which the shapes follow; seek, memory and restart use four times as much")
 	runs := flag.Int("runs", 3, "runs behind each median")
 	plot := flag.String("plot", "", "also draw the ratios in this SVG file")
+	paths := new(regexp.Regexp)
+	flag.TextVar(paths, "paths", regexp.MustCompile(""), "of a shape's rows, time only those that match this regular expression")
 	flag.Parse()
 
 	chosen := slices.DeleteFunc(groups, func(g group) bool {
@@ -87,7 +89,7 @@ func main() {
 		started := time.Now()
 		code = harness.Run(func(t harness.T) {
 			harness.RelayBinary(t) // built before anything is timed
-			g.run(&bench{T: t, table: &results, size: int64(size), runs: *runs})
+			g.run(&bench{T: t, table: &results, size: int64(size), runs: *runs, paths: paths})
 		})
 		fmt.Fprintf(os.Stderr, "%s took %.0f s\n", g.name, time.Since(started).Seconds())
 		if code != 0 {

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bufio"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -39,6 +40,7 @@ type Stream struct {
 	Timeout time.Duration
 
 	conn       net.Conn
+	inflater   *inflater // nil without compression
 	buf        []byte
 	start, end int // buf[start:end] is unread
 	sequence   byte
@@ -64,7 +66,11 @@ func (e Endpoint) TryDump(request DumpRequest) (*Stream, error) {
 		_ = conn.Close()
 		return nil, err
 	}
-	return &Stream{Timeout: Patience, conn: conn.Conn.Conn, buf: make([]byte, cmp.Or(request.Buffer, 256<<10)), sequence: 1}, nil
+	s := &Stream{Timeout: Patience, conn: conn.Conn.Conn, buf: make([]byte, cmp.Or(request.Buffer, 256<<10)), sequence: 1}
+	if e.Compression != 0 {
+		s.inflater = &inflater{frames: bufio.NewReaderSize(s.conn, len(s.buf)), algorithm: e.Compression}
+	}
+	return s, nil
 }
 
 func (r DumpRequest) send(conn *client.Conn) error {
@@ -136,7 +142,7 @@ func (s *Stream) packet() ([]byte, error) {
 		need := packetHeader
 		if unread := s.buf[s.start:s.end]; len(unread) >= packetHeader {
 			header := binary.LittleEndian.Uint32(unread)
-			if byte(header>>24) != s.sequence {
+			if byte(header>>24) != s.sequence && s.inflater == nil { // inside frames, mysqld's numbers jump
 				return nil, fmt.Errorf("packet number %d, want %d", header>>24, s.sequence)
 			}
 			if need += int(header & maxPayload); len(unread) >= need {
@@ -160,7 +166,11 @@ func (s *Stream) fill(need int) error {
 	if err := s.conn.SetReadDeadline(time.Now().Add(s.Timeout)); err != nil {
 		return err
 	}
-	n, err := io.ReadAtLeast(s.conn, s.buf[s.end:], need-s.end)
+	var packets io.Reader = s.conn
+	if s.inflater != nil {
+		packets = s.inflater
+	}
+	n, err := io.ReadAtLeast(packets, s.buf[s.end:], need-s.end)
 	s.end += n
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF // a hang-up is not the end of the log

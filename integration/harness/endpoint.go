@@ -27,7 +27,8 @@ const Null = "NULL"
 type Endpoint struct {
 	Port           int
 	User, Password string
-	TLS            bool // without checking the certificate
+	TLS            bool        // without checking the certificate
+	Compression    Compression // for Dial and Dump
 }
 
 // Addr returns host:port.
@@ -45,12 +46,23 @@ func (e Endpoint) WithTLS() Endpoint {
 	return e
 }
 
+// WithCompression returns the same account with a compressed protocol.
+func (e Endpoint) WithCompression(c Compression) Endpoint {
+	e.Compression = c
+	return e
+}
+
 // Dial logs in. The caller closes the connection.
 func (e Endpoint) Dial() (*client.Conn, error) {
 	return client.ConnectWithTimeout(e.Addr(), e.User, e.Password, "", Patience, func(c *client.Conn) error {
 		c.ReadTimeout = 4 * Patience // a statement may write gigabytes
 		if e.TLS {
 			c.SetTLSConfig(&tls.Config{InsecureSkipVerify: true}) // test servers sign their own certificates
+		}
+		if e.Compression != 0 {
+			if err := c.SetCapability(uint32(e.Compression)); err != nil {
+				return err
+			}
 		}
 		return c.SetCollation("utf8mb4_general_ci") // known to every version
 	})

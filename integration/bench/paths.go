@@ -1,0 +1,197 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/mysql-relay/relay/integration/harness"
+)
+
+var shapeFilters = []filterCase{
+	{"some", "some tables", `wild_ignore_table = ["s.%1", "s.%2", "s.%3"]`},
+	{"renamed", "renamed", `rewrite_db = ["s->longer"]`},
+	{"rows", "rows and a mask", `mask_key = "bench"
+rows = [{ table = "s.t0", where = "id % 2 = 0" }, { table = "s.many%", where = "id = 1" }, { table = "s.wide", where = "c996 > 0" }]
+masks = [{ table = "s.t0", column = "v", with = "hash" }, { table = "s.wide", column = "c998", with = "hash" }]`},
+}
+
+// A shapeRun takes one shape's whole log through each of the relay's interfaces.
+type shapeRun struct {
+	*bench
+	shape   shape
+	primary *harness.MySQL
+	relay   *harness.Relay
+	files   []string
+}
+
+func (b *bench) timeShape(s shape) {
+	primary := harness.NewMySQL(b, harness.MySQL84)
+	harness.Check(b, os.CopyFS(primary.DataDir, os.DirFS(b.shapeLog(s))))
+	primary.Start(b)
+	r := &shapeRun{bench: b, shape: s, primary: primary, files: primary.BinaryLogs(b)}
+	r.ingest()
+	r.dumps()
+	r.statements()
+	r.commands()
+	for _, page := range []string{"/", "/status", "/metrics"} {
+		r.alone("GET "+page, "ms", func() float64 { return milliseconds(timed(func() { r.fetch(r.relay.URL(page)) })()) })
+	}
+	r.context(comparison{r.title("relay's memory"), "peak MiB", "mysqld", primary.PeakMiB(b), r.relay.PeakMiB(b)})
+	r.compare("mysqld", func() { primary.Kill(); primary.Start(b) }, route{"restart", func() { r.relay.Kill(); r.relay.Start(b) }})
+}
+
+func (r *shapeRun) title(path string) string {
+	return fmt.Sprintf("%s %s: %s", humanize.Comma(r.shape.countAt(r.size)), r.shape.counted, path)
+}
+
+// A route is one way through the relay.
+type route struct {
+	name string
+	take func()
+}
+
+// compare adds a row for each of the routes that -paths selects. They share one peer.
+func (r *shapeRun) compare(peerName string, peer func(), routes ...route) {
+	var peers []time.Duration
+	for _, p := range routes {
+		if !r.paths.MatchString(p.name) {
+			continue
+		}
+		var relays []time.Duration
+		if peers == nil {
+			peers, relays = alternate(r.bench, timed(peer), timed(p.take))
+		}
+		for len(relays) < r.runs {
+			relays = append(relays, timed(p.take)())
+		}
+		r.beside(comparison{r.title(p.name), "ms", peerName, median(peers, milliseconds), median(relays, milliseconds)})
+	}
+}
+
+// alone is compare for a figure that has no peer.
+func (r *shapeRun) alone(name, unit string, measure func() float64) {
+	if !r.paths.MatchString(name) {
+		return
+	}
+	figures := make([]float64, r.runs)
+	for i := range figures {
+		figures[i] = measure()
+	}
+	r.context(comparison{r.title(name), unit, "none", 0, median(figures, itself)})
+}
+
+// ingest leaves a relay that holds the log.
+func (r *shapeRun) ingest() {
+	end := r.primary.LogStatus(r).Position
+	fill := func() {
+		if r.relay != nil {
+			r.relay.Kill()
+		}
+		r.relay = r.filtering(r.primary, shapeFilters...)
+		r.waitForEnd(r.relay, end)
+	}
+	r.compare("mysqlbinlog --raw", func() {
+		harness.Output(r, r.primary.Repl().Client(r, harness.MySQL84, "mysqlbinlog",
+			"--read-from-remote-server", "--raw", "--to-last-log", "--result-file="+r.TempDir()+"/", r.files[0]))
+	}, route{"ingest", fill})
+	if r.relay == nil {
+		fill()
+	}
+}
+
+func (r *shapeRun) dumps() {
+	dump := func(e harness.Endpoint, request harness.DumpRequest) func() {
+		return func() {
+			stream := e.Dump(r, request)
+			defer stream.Close()
+			_, err := stream.Drain()
+			harness.Check(r, err)
+		}
+	}
+	mysqld, relay := r.primary.Repl(), r.relay.Endpoint
+	all, byGTID := harness.DumpRequest{}, harness.DumpRequest{Mode: harness.ByGTID}
+	r.compare("mysqld", dump(mysqld, all), route{"dump by position", dump(relay, all)})
+	r.compare("mysqld", dump(mysqld.WithTLS(), byGTID), route{"dump by GTID, TLS", dump(relay.WithTLS(), byGTID)})
+	r.compare("mysqld", dump(mysqld.WithCompression(harness.Zlib), all), route{"dump, zlib", dump(relay.WithCompression(harness.Zlib), all)})
+	r.compare("mysqld", dump(mysqld.WithCompression(harness.Zstd), all), route{"dump, zstd", dump(relay.WithCompression(harness.Zstd), all)})
+	byGTID.GTIDs = r.primary.Value(r, "SELECT GTID_SUBTRACT(@@gtid_executed, '"+lastGTID+"')")
+	r.compare("mysqld", dump(mysqld, byGTID), route{"GTID seek to the end", dump(relay, byGTID)})
+
+	var filtered []route
+	for _, c := range shapeFilters {
+		if c.user != "rows" || r.shape.name != statementShape { // row filters stop at statements
+			filtered = append(filtered, route{"dump, " + c.title, dump(relay.As(c.user, filterPassword), all)})
+		}
+	}
+	r.compare("mysqld, unfiltered", dump(mysqld, all), filtered...)
+}
+
+func (r *shapeRun) statements() {
+	var everyFile []string
+	for _, name := range r.files {
+		everyFile = append(everyFile, "SHOW BINLOG EVENTS IN '"+name+"'")
+	}
+	compare := func(name string, statements ...string) {
+		r.compare("mysqld", r.streamed(r.primary.Repl(), statements...), route{name, r.streamed(r.relay.Endpoint, statements...)})
+	}
+	compare("SHOW BINLOG EVENTS", everyFile...)
+	compare("SHOW BINARY LOGS, 20 times", slices.Repeat([]string{"SHOW BINARY LOGS"}, 20)...)
+}
+
+func (r *shapeRun) commands() {
+	mysqlbinlog := func(flag string) func() {
+		return func() {
+			cmd := exec.Command(harness.MySQL84.Program(r, "mysqlbinlog"), append([]string{"--no-defaults", flag}, r.files...)...)
+			cmd.Dir = r.primary.DataDir
+			harness.Check(r, cmd.Run())
+		}
+	}
+	command := func(line string) *exec.Cmd {
+		words := strings.Fields(line)
+		return r.relay.Command(r, words[0], words[1:]...)
+	}
+	relay := func(line string) route {
+		return route{"relay " + line, func() { harness.Check(r, command(line).Run()) }}
+	}
+	r.compare("mysqlbinlog -vv", mysqlbinlog("-vv"), relay("events"), relay("events --json"), relay("sql"))
+	r.compare("mysqlbinlog -c", mysqlbinlog("-c"), relay("verify"))
+	for _, line := range []string{"events", "sql"} {
+		r.alone("memory of relay "+line, "peak MiB", func() float64 { return r.peakWhilePrinting(command(line)) })
+	}
+}
+
+func timed(do func()) func() time.Duration {
+	return func() time.Duration {
+		started := time.Now()
+		do()
+		return time.Since(started)
+	}
+}
+
+// streamed returns a function that reads the results of statements and keeps none.
+func (b *bench) streamed(e harness.Endpoint, statements ...string) func() {
+	session := e.Connect(b)
+	return func() {
+		var result mysql.Result
+		for _, statement := range statements {
+			harness.Check(b, session.ExecuteSelectStreaming(statement, &result, func([]mysql.FieldValue) error { return nil }, nil))
+		}
+	}
+}
+
+func (b *bench) fetch(url string) {
+	response, err := http.Get(url)
+	harness.Check(b, err)
+	defer response.Body.Close()
+	_, err = io.Copy(io.Discard, response.Body)
+	harness.Check(b, err)
+}
