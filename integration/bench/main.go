@@ -30,6 +30,8 @@ var groups = []group{
 	{"compression-zlib", compressWithZlib},
 	{"compression-zstd", compressWithZstd},
 	{"statements", statements},
+	{"proxy", proxied},
+	{"crowd", crowd},
 	{"ingest", ingest},
 	{"live-single", liveSingle},
 	{"live-hundred", liveHundred},
@@ -53,7 +55,7 @@ type bench struct {
 	*table
 	size  int64 // of the sysbench log
 	runs  int
-	paths *regexp.Regexp // of a shape's rows
+	paths *regexp.Regexp // of the rows to time
 }
 
 func main() {
@@ -67,7 +69,7 @@ func main() {
 	runs := flag.Int("runs", 3, "runs behind each median")
 	plot := flag.String("plot", "", "also draw the ratios in this SVG file")
 	paths := new(regexp.Regexp)
-	flag.TextVar(paths, "paths", regexp.MustCompile(""), "of a shape's rows, time only those that match this regular expression")
+	flag.TextVar(paths, "paths", regexp.MustCompile(""), "in statements, proxy and the shapes, time only the rows that match this regular expression")
 	flag.Parse()
 
 	chosen := slices.DeleteFunc(groups, func(g group) bool {

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"io"
+	"net/http"
 	"os"
 	"slices"
 	"syscall"
@@ -55,3 +57,36 @@ func (b *bench) cpuTime(p *harness.Process) time.Duration {
 
 // usedCPU returns the user and system time of a process that has ended.
 func usedCPU(state *os.ProcessState) time.Duration { return state.UserTime() + state.SystemTime() }
+
+func timed(do func()) func() time.Duration {
+	return func() time.Duration {
+		started := time.Now()
+		do()
+		return time.Since(started)
+	}
+}
+
+// alone adds a row for a figure that has no peer, if -paths selects it.
+func (b *bench) alone(path, unit string, measure func() float64) {
+	if !b.paths.MatchString(path) {
+		return
+	}
+	figures := make([]float64, b.runs)
+	for i := range figures {
+		figures[i] = measure()
+	}
+	b.context(comparison{path, unit, "none", 0, median(figures, itself)})
+}
+
+var pages = []string{"/", "/status", "/metrics"}
+
+// timeFetch returns the milliseconds that a page takes.
+func (b *bench) timeFetch(url string) float64 {
+	started := time.Now()
+	response, err := http.Get(url)
+	harness.Check(b, err)
+	defer response.Body.Close()
+	_, err = io.Copy(io.Discard, response.Body)
+	harness.Check(b, err)
+	return milliseconds(time.Since(started))
+}

@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"os/exec"
 	"slices"
@@ -11,7 +9,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/mysql-relay/relay/integration/harness"
 )
@@ -42,8 +39,8 @@ func (b *bench) timeShape(s shape) {
 	r.dumps()
 	r.statements()
 	r.commands()
-	for _, page := range []string{"/", "/status", "/metrics"} {
-		r.alone("GET "+page, "ms", func() float64 { return milliseconds(timed(func() { r.fetch(r.relay.URL(page)) })()) })
+	for _, page := range pages {
+		r.alone(r.title("GET "+page), "ms", func() float64 { return r.timeFetch(r.relay.URL(page)) })
 	}
 	r.context(comparison{r.title("relay's memory"), "peak MiB", "mysqld", primary.PeakMiB(b), r.relay.PeakMiB(b)})
 	r.compare("mysqld", func() { primary.Kill(); primary.Start(b) }, route{"restart", func() { r.relay.Kill(); r.relay.Start(b) }})
@@ -63,7 +60,7 @@ type route struct {
 func (r *shapeRun) compare(peerName string, peer func(), routes ...route) {
 	var peers []time.Duration
 	for _, p := range routes {
-		if !r.paths.MatchString(p.name) {
+		if !r.paths.MatchString(r.title(p.name)) {
 			continue
 		}
 		var relays []time.Duration
@@ -75,18 +72,6 @@ func (r *shapeRun) compare(peerName string, peer func(), routes ...route) {
 		}
 		r.beside(comparison{r.title(p.name), "ms", peerName, median(peers, milliseconds), median(relays, milliseconds)})
 	}
-}
-
-// alone is compare for a figure that has no peer.
-func (r *shapeRun) alone(name, unit string, measure func() float64) {
-	if !r.paths.MatchString(name) {
-		return
-	}
-	figures := make([]float64, r.runs)
-	for i := range figures {
-		figures[i] = measure()
-	}
-	r.context(comparison{r.title(name), unit, "none", 0, median(figures, itself)})
 }
 
 // ingest leaves a relay that holds the log.
@@ -165,33 +150,7 @@ func (r *shapeRun) commands() {
 	r.compare("mysqlbinlog -vv", mysqlbinlog("-vv"), relay("events"), relay("events --json"), relay("sql"))
 	r.compare("mysqlbinlog -c", mysqlbinlog("-c"), relay("verify"))
 	for _, line := range []string{"events", "sql"} {
-		r.alone("memory of relay "+line, "peak MiB", func() float64 { return r.peakWhilePrinting(command(line)) })
+		r.alone(r.title("memory of relay "+line), "peak MiB", func() float64 { return r.peakWhilePrinting(command(line)) })
 	}
 }
 
-func timed(do func()) func() time.Duration {
-	return func() time.Duration {
-		started := time.Now()
-		do()
-		return time.Since(started)
-	}
-}
-
-// streamed returns a function that reads the results of statements and keeps none.
-func (b *bench) streamed(e harness.Endpoint, statements ...string) func() {
-	session := e.Connect(b)
-	return func() {
-		var result mysql.Result
-		for _, statement := range statements {
-			harness.Check(b, session.ExecuteSelectStreaming(statement, &result, func([]mysql.FieldValue) error { return nil }, nil))
-		}
-	}
-}
-
-func (b *bench) fetch(url string) {
-	response, err := http.Get(url)
-	harness.Check(b, err)
-	defer response.Body.Close()
-	_, err = io.Copy(io.Discard, response.Body)
-	harness.Check(b, err)
-}
