@@ -1,14 +1,14 @@
 package main
 
 import (
-	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
+	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/replication"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/mysql-relay/relay/integration/harness"
@@ -21,13 +21,15 @@ const (
 
 // delivery is what one run of commits took to reach its readers.
 type delivery struct {
-	delays []time.Duration // sorted, from the commit to its last event's arrival
-	cpu    time.Duration   // of the server that the readers use
+	delays  []time.Duration // sorted, from the commit to its last event's arrival
+	cpu     time.Duration   // of the server that the readers use
+	catchUp cost            // what other readers fetched meanwhile
 }
 
-func (d delivery) p50() float64      { return milliseconds(d.delays[len(d.delays)/2]) }
-func (d delivery) p99() float64      { return milliseconds(d.delays[len(d.delays)*99/100]) }
-func (d delivery) cpuMicro() float64 { return d.cpu.Seconds() * 1e6 / float64(len(d.delays)) }
+func (d delivery) p50() float64         { return milliseconds(d.delays[len(d.delays)/2]) }
+func (d delivery) p99() float64         { return milliseconds(d.delays[len(d.delays)*99/100]) }
+func (d delivery) cpuMicro() float64    { return d.cpu.Seconds() * 1e6 / float64(len(d.delays)) }
+func (d delivery) catchUpRate() float64 { return d.catchUp.throughput() }
 
 func liveSingle(b *bench) {
 	peer, relay := b.newLive(b.idlePrimary()).compare(1)
@@ -52,30 +54,49 @@ func liveThousand(b *bench) {
 	b.atMost(comparison{path, "peak MiB", "mysqld, growth", l.primary.PeakMiB(b) - before, l.relayPeak}, 128)
 }
 
-// liveMixed has ten more readers fetch the whole log over and over, as fast as they can.
+// liveFiltered gives the relay's readers a filter, which rewrites every commit.
+func liveFiltered(b *bench) {
+	const path = "Live, 1,000 filtered readers"
+	l := b.newLive(b.idlePrimary())
+	l.filter = filterCase{user: "renamed", rules: `rewrite_db = ["live->copy"]`}
+	peer, relay := l.compare(1000)
+	b.context(comparison{path, "p99 ms", "mysqld, unfiltered", median(peer, delivery.p99), median(relay, delivery.p99)})
+	b.context(comparison{path, "peak MiB", "none", 0, l.relayPeak})
+}
+
+// liveMixed has ten more readers fetch the whole log over and over, as fast as
+// they can. With zstd they keep the server's cores busy, and not their own.
 func liveMixed(b *bench) {
-	const path, readers = "Live, 500 readers", 500
 	primary := b.primary(b.size)
 	primary.Exec(b, "SET GLOBAL max_connections = 3000")
 	l := b.newLive(primary)
-	peerAlone, relayAlone := l.compare(readers)
-	l.catchingUp = 10
-	peer, relay := l.compare(readers)
-	for _, row := range []struct {
-		path        string
-		peer, relay []delivery
-	}{{path, peerAlone, relayAlone}, {path + ", 10 catching up", peer, relay}} {
-		b.context(comparison{row.path, "p50 ms", "mysqld", median(row.peer, delivery.p50), median(row.relay, delivery.p50)})
-		b.context(comparison{row.path, "p99 ms", "mysqld", median(row.peer, delivery.p99), median(row.relay, delivery.p99)})
+	for _, c := range []struct {
+		path    string
+		readers int
+		others  catchingUp
+	}{
+		{"Live, 500 readers", 500, catchingUp{}},
+		{"Live, 500 readers, 10 catching up", 500, catchingUp{readers: 10}},
+		{"Live, 1 reader, 10 catching up", 1, catchingUp{readers: 10}},
+		{"Live, 1 reader, 10 catching up with zstd", 1, catchingUp{10, harness.Zstd}},
+	} {
+		l.others = c.others
+		peer, relay := l.compare(c.readers)
+		b.context(comparison{c.path, "p50 ms", "mysqld", median(peer, delivery.p50), median(relay, delivery.p50)})
+		b.context(comparison{c.path, "p99 ms", "mysqld", median(peer, delivery.p99), median(relay, delivery.p99)})
+		if c.others.readers > 0 {
+			b.context(comparison{c.path, "MB/s of the 10", "mysqld", median(peer, delivery.catchUpRate), median(relay, delivery.catchUpRate)})
+		}
 	}
 }
 
 type live struct {
 	*bench
-	primary    *harness.MySQL
-	writer     harness.Session
-	relayPeak  float64
-	catchingUp int // readers beside the live ones
+	primary   *harness.MySQL
+	writer    harness.Session
+	filter    filterCase // of the relay's readers, if it has a user
+	others    catchingUp
+	relayPeak float64
 }
 
 func (b *bench) idlePrimary() *harness.MySQL {
@@ -97,7 +118,7 @@ func (l *live) compare(readers int) (peers, relays []delivery) {
 		d.cpu -= commitsAlone
 		return d
 	}, func() delivery {
-		relay := l.relay(l.primary)
+		relay := l.startRelay()
 		defer l.discard(relay)
 		d := l.deliver(relay.Process, relay.Endpoint, readers)
 		l.relayPeak = max(l.relayPeak, relay.PeakMiB(l))
@@ -105,76 +126,88 @@ func (l *live) compare(readers int) (peers, relays []delivery) {
 	})
 }
 
-func (l *live) deliver(server *harness.Process, e harness.Endpoint, readers int) delivery {
-	request := harness.DumpRequest{From: l.primary.LogStatus(l).Position, Follow: true, Buffer: 16 << 10}
-	var (
-		delays = make([]time.Duration, readers*liveCommits)
-		errs   = make([]error, readers)
-		wg     sync.WaitGroup
-	)
-	for i := range readers {
-		stream := e.Dump(l, request)
-		defer stream.Close()
-		stream.Until(l, replication.FORMAT_DESCRIPTION_EVENT)
-		wg.Go(func() { errs[i] = timeArrivals(stream, delays[i*liveCommits:][:liveCommits]) })
+func (l *live) startRelay() *harness.Relay {
+	if l.filter.user == "" {
+		return l.relay(l.primary)
 	}
+	relay := l.filtering(l.primary, l.filter)
+	relay.WaitStored(l, l.primary)
+	relay.Endpoint = relay.As(l.filter.user, filterPassword)
+	return relay
+}
 
-	stop := l.catchUp(e)
+func (l *live) deliver(server *harness.Process, e harness.Endpoint, readers int) delivery {
+	// No reader may wait for Go to schedule it: the system does that, as for separate programs.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.NumCPU() + l.others.readers))
+	a := l.newAudience(e, harness.DumpRequest{From: l.primary.LogStatus(l).Position, Follow: true, Buffer: 16 << 10}, readers)
+	defer a.leave()
+	var listening errgroup.Group
+	listening.Go(func() error { return a.listen(liveCommits) })
+
+	stop := l.others.start(e)
 	cpu, next := l.cpuTime(server), time.Now()
 	for range liveCommits {
 		l.writer.Exec(l, "INSERT INTO live.t (v) VALUES (REPEAT('x', 100))")
 		next = next.Add(liveInterval)
 		time.Sleep(time.Until(next))
 	}
-	wg.Wait()
+	harness.Check(l, listening.Wait())
 	cpu = l.cpuTime(server) - cpu
-	harness.Check(l, errors.Join(append(errs, stop())...))
+	catchUp, err := stop()
+	harness.Check(l, err)
 	l.endDumps()
-	slices.Sort(delays)
-	return delivery{delays, cpu}
-}
-
-func (l *live) catchUp(e harness.Endpoint) (stop func() error) {
-	var (
-		stopped atomic.Bool
-		group   errgroup.Group
-	)
-	for range l.catchingUp {
-		group.Go(func() (err error) {
-			for err == nil && !stopped.Load() {
-				_, err = readLog(e, harness.ByPosition)
-			}
-			return err
-		})
-	}
-	return func() error {
-		stopped.Store(true)
-		return group.Wait()
-	}
+	slices.Sort(a.delays)
+	return delivery{a.delays, cpu, catchUp}
 }
 
 // endDumps ends the primary's dump threads, which would notice a hang-up only during the next run.
 func (l *live) endDumps() {
 	for _, id := range l.primary.Query(l, "SELECT id FROM information_schema.processlist WHERE command LIKE 'Binlog Dump%'").Column(0) {
-		l.writer.Exec(l, "KILL "+id)
+		_, _ = l.writer.Execute("KILL " + id) // it may have just ended
 	}
 }
 
-// timeArrivals fills delays, by the commit time that the primary puts in each GTID event.
-func timeArrivals(stream *harness.Stream, delays []time.Duration) error {
-	const commitTimeOffset, commitTimeMask = 42, 1<<55 - 1
-	var committed time.Time
-	for len(delays) > 0 {
-		event, err := stream.Next()
+// catchingUp is the readers beside the live ones.
+type catchingUp struct {
+	readers     int
+	compression harness.Compression
+}
+
+func (c catchingUp) start(e harness.Endpoint) (stop func() (cost, error)) {
+	var (
+		stopped atomic.Bool
+		bytes   atomic.Int64
+		group   errgroup.Group
+	)
+	fetch := func() error {
+		stream, err := e.WithCompression(c.compression).TryDump(harness.DumpRequest{})
 		if err != nil {
 			return err
 		}
-		switch event.Type() {
-		case replication.GTID_EVENT:
-			committed = time.UnixMicro(int64(binary.LittleEndian.Uint64(event.Body()[commitTimeOffset:]) & commitTimeMask))
-		case replication.XID_EVENT:
-			delays[0], delays = time.Since(committed), delays[1:]
+		defer stream.Close()
+		size := 0
+		for err == nil && !stopped.Load() {
+			var event harness.Event
+			event, err = stream.Next()
+			size += len(event)
 		}
+		if bytes.Add(int64(size)); err != nil && !errors.Is(err, io.EOF) {
+			return fmt.Errorf("catching up: %w", err)
+		}
+		return nil
 	}
-	return nil
+	started := time.Now()
+	for range c.readers {
+		group.Go(func() (err error) {
+			for err == nil && !stopped.Load() {
+				err = fetch()
+			}
+			return err
+		})
+	}
+	return func() (cost, error) {
+		stopped.Store(true)
+		wall, err := time.Since(started), group.Wait()
+		return cost{bytes: bytes.Load(), wall: wall}, err
+	}
 }

@@ -36,6 +36,7 @@ var groups = []group{
 	{"live-single", liveSingle},
 	{"live-hundred", liveHundred},
 	{"live-thousand", liveThousand},
+	{"live-filtered", liveFiltered},
 	{"live-mixed", liveMixed},
 	{"seek", seek},
 	{"filter-catchup", filteredCatchUp},
