@@ -70,5 +70,5 @@ func (s *session) showEvents(ctx context.Context, show query.ShowEvents) (*resul
 		Open: func() (*relaylog.Reader, error) { return s.server.log.OpenFile(files[i]) },
 		Name: names[i], From: binlog.Offset(min(show.From, math.MaxInt64)), Skip: show.Skip, Limit: show.Limit, Filter: f,
 	}
-	return &result.Set{Columns: events.Columns, Rows: listing.Rows(ctx)}, nil
+	return &result.Set{Columns: events.Columns, Stream: func(rows *result.RowWriter) error { return listing.Write(ctx, rows) }}, nil
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -43,33 +42,32 @@ func Failure(cause any) *mysql.MyError {
 
 var errEnough = errors.New("no more rows are wanted")
 
-// Rows reads the file as far as it reaches when the listing starts, an event at a time.
-func (l Listing) Rows(ctx context.Context) iter.Seq2[result.Row, error] {
-	return func(yield func(result.Row, error) bool) {
-		reader, err := l.Open()
-		if err != nil {
-			yield(nil, Failure(err))
-			return
-		}
-		defer reader.Close()
-		ls := lister{Listing: l, describer: newDescriber(reader.Format()), reader: reader, yield: yield, row: make(result.Row, len(Columns))}
-		switch err := ls.run(ctx); {
-		case ctx.Err() != nil && errors.Is(err, ctx.Err()):
-			yield(nil, context.Cause(ctx))
-		case err != nil && !errors.Is(err, errEnough):
-			yield(nil, Failure(err))
-		}
+// Write reads the file as far as it reaches when the listing starts, an event at a time.
+func (l Listing) Write(ctx context.Context, rows *result.RowWriter) error {
+	reader, err := l.Open()
+	if err != nil {
+		return Failure(err)
+	}
+	defer reader.Close()
+	ls := lister{Listing: l, describer: newDescriber(reader.Format()), reader: reader, rows: rows}
+	switch err := ls.run(ctx); {
+	case err == nil, errors.Is(err, errEnough):
+		return nil
+	case ctx.Err() != nil && errors.Is(err, ctx.Err()):
+		return context.Cause(ctx)
+	default:
+		return Failure(err)
 	}
 }
 
 type lister struct {
 	Listing
-	describer
+	*describer
 
 	reader  *relaylog.Reader
 	payload binlog.PayloadReader
-	yield   func(result.Row, error) bool
-	row     result.Row
+	rows    *result.RowWriter
+	info    []byte
 }
 
 func (l *lister) run(ctx context.Context) (err error) {
@@ -189,13 +187,20 @@ func (l *lister) list(f *binlog.Format, e binlog.Event, start, end binlog.Offset
 		l.Skip--
 		return nil
 	}
-	info, err := l.info(f, e)
-	if err != nil {
+	var err error
+	if l.info, err = l.appendInfo(l.info[:0], f, e); err != nil {
 		return fmt.Errorf("%s:%d: %w", l.Name, start, err)
 	}
-	l.row = append(l.row[:0], result.String(l.Name), result.Unsigned(start), result.String(e.Kind().String()),
-		result.Unsigned(e.ServerID()), result.Unsigned(end), result.String(info))
-	if l.Limit--; !l.yield(l.row, nil) || l.Limit == 0 {
+	l.rows.String(l.Name)
+	l.rows.Unsigned(uint64(start))
+	l.rows.String(e.Kind().String())
+	l.rows.Unsigned(uint64(e.ServerID()))
+	l.rows.Unsigned(uint64(end))
+	l.rows.Bytes(l.info)
+	if err := l.rows.End(); err != nil {
+		return err
+	}
+	if l.Limit--; l.Limit == 0 {
 		return errEnough
 	}
 	return nil

@@ -10,8 +10,10 @@ import (
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/charset"
+	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/rows"
 	"github.com/mysql-relay/relay/internal/rows/literal"
+	"github.com/mysql-relay/relay/server/result"
 )
 
 // describer writes the Info column in the words of the server that wrote the file.
@@ -20,47 +22,78 @@ type describer struct {
 	namesAllFlags bool
 	// saysMB3 is set from 8.0.30 on, when utf8 was renamed.
 	saysMB3 bool
+
+	// Most events repeat these, so their words are kept.
+	origin        gtid.Origin
+	originText    string
+	database, use string
 }
 
-func newDescriber(f *binlog.Format) describer {
-	return describer{namesAllFlags: binlog.VersionAtLeast(f.ServerVersion, 8, 1, 0), saysMB3: binlog.VersionAtLeast(f.ServerVersion, 8, 0, 30)}
+func newDescriber(f *binlog.Format) *describer {
+	return &describer{namesAllFlags: binlog.VersionAtLeast(f.ServerVersion, 8, 1, 0), saysMB3: binlog.VersionAtLeast(f.ServerVersion, 8, 0, 30)}
 }
 
-// info describes e, which is in format f.
-func (d describer) info(f *binlog.Format, e binlog.Event) (string, error) {
+// appendInfo describes e, which is in format f. The kinds that fill a log cost no allocation.
+func (d *describer) appendInfo(b []byte, f *binlog.Format, e binlog.Event) ([]byte, error) {
 	switch kind := e.Kind(); {
 	case kind.IsRows():
 		id, flags, err := binlog.ParseRowsHead(e)
-		return "table_id: " + strconv.FormatUint(uint64(id), 10) + d.flags(flags), err
+		return d.appendFlags(appendNumber(b, "table_id: ", uint64(id)), flags), err
 	case kind.IsGTID():
 		opening, err := f.ParseGTID(e)
-		if opening.ID.IsZero() {
-			return "SET @@SESSION.GTID_NEXT= 'ANONYMOUS'", err
-		}
-		return "SET @@SESSION.GTID_NEXT= '" + opening.ID.String() + "'", err
+		return append(d.appendGTID(append(b, "SET @@SESSION.GTID_NEXT= '"...), opening.ID), '\''), err
 	case kind == binlog.KindTableMap:
 		m, err := f.ParseTableMap(e)
-		return "table_id: " + strconv.FormatUint(uint64(m.ID), 10) + " (" + string(m.Database) + "." + string(m.Table) + ")", err
+		b = append(append(appendNumber(b, "table_id: ", uint64(m.ID)), " ("...), m.Database...)
+		return append(append(append(b, '.'), m.Table...), ')'), err
 	case kind == binlog.KindQuery || kind == binlog.KindExecuteLoadQuery:
-		return statement(f, e)
-	case kind == binlog.KindPayload:
+		return d.appendStatement(b, f, e)
+	case kind == binlog.KindXid:
+		c := binlog.Cursor{Rest: f.Body(e)}
+		return appendXID(append(b, "COMMIT"...), c.Uint(8)), complete(kind, &c)
+	}
+	text, err := d.rareInfo(f, e)
+	return append(b, text...), err
+}
+
+func appendNumber(b []byte, label string, n uint64) []byte {
+	return strconv.AppendUint(append(b, label...), n, 10)
+}
+
+func appendXID(b []byte, xid uint64) []byte {
+	return append(appendNumber(b, " /* xid=", xid), " */"...)
+}
+
+func (d *describer) appendGTID(b []byte, id gtid.GTID) []byte {
+	if id.IsZero() {
+		return append(b, "ANONYMOUS"...)
+	}
+	if id.Origin != d.origin || d.originText == "" {
+		d.origin, d.originText = id.Origin, id.Origin.String()+":"
+	}
+	return appendNumber(b, d.originText, uint64(id.Number))
+}
+
+func (d *describer) rareInfo(f *binlog.Format, e binlog.Event) (string, error) {
+	switch e.Kind() {
+	case binlog.KindPayload:
 		p, err := binlog.ParsePayload(e)
 		if !p.Compressed {
 			return "compression='NONE'", err
 		}
 		return fmt.Sprintf("compression='ZSTD', decompressed_size=%d bytes", p.PlainSize), err
-	case kind == binlog.KindFormatDescription:
+	case binlog.KindFormatDescription:
 		return "Server ver: " + f.ServerVersion + ", Binlog ver: 4", nil
-	case kind == binlog.KindPreviousGTIDs:
+	case binlog.KindPreviousGTIDs:
 		set, err := f.ParsePreviousGTIDs(e)
 		return set.Lines(), err
-	case kind == binlog.KindRotate:
+	case binlog.KindRotate:
 		next, err := f.ParseRotate(e)
 		return fmt.Sprintf("%s;pos=%d", next.File, next.Offset), err
-	case kind == binlog.KindIntvar:
+	case binlog.KindIntvar:
 		name, value, err := f.ParseIntvar(e)
 		return fmt.Sprintf("%s=%d", name, value), err
-	case kind == binlog.KindUserVar:
+	case binlog.KindUserVar:
 		v, err := f.ParseUserVariable(e)
 		if err != nil {
 			return "", err
@@ -69,17 +102,19 @@ func (d describer) info(f *binlog.Format, e binlog.Event) (string, error) {
 	}
 	c := binlog.Cursor{Rest: f.Body(e)}
 	text := plainFields(e.Kind(), &c)
+	return text, complete(e.Kind(), &c)
+}
+
+func complete(kind binlog.Kind, c *binlog.Cursor) error {
 	if c.Short {
-		return "", fmt.Errorf("malformed %v event", e.Kind())
+		return fmt.Errorf("malformed %v event", kind)
 	}
-	return text, nil
+	return nil
 }
 
 // plainFields describes the kinds whose body is a few fields in a row.
 func plainFields(kind binlog.Kind, c *binlog.Cursor) string {
 	switch kind {
-	case binlog.KindXid:
-		return "COMMIT /* xid=" + strconv.FormatUint(c.Uint(8), 10) + " */"
 	case binlog.KindRand:
 		return fmt.Sprintf("rand_seed1=%d,rand_seed2=%d", c.Uint(8), c.Uint(8))
 	case binlog.KindRowsQuery:
@@ -120,48 +155,50 @@ func untilNUL(b []byte) []byte {
 
 var flagNames = []string{"STMT_END_F", "NO_FOREIGN_KEY_CHECKS_F", "RELAXED_UNIQUE_CHECKS_F", "COMPLETE_ROWS_F", "USE_SQL_FOREIGN_KEY_F"}
 
-func (d describer) flags(flags binlog.RowsFlags) string {
+func (d *describer) appendFlags(b []byte, flags binlog.RowsFlags) []byte {
 	if !d.namesAllFlags {
 		flags &= binlog.StatementEnd
 	}
-	if flags == 0 {
-		return ""
+	if flags != 0 {
+		b = append(b, " flags:"...)
 	}
-	var text strings.Builder
-	text.WriteString(" flags:")
 	for bit, name := range flagNames {
 		if flags&(1<<bit) != 0 {
-			text.WriteString(" " + name)
+			b = append(append(b, ' '), name...)
 		}
 	}
-	return text.String()
+	return b
 }
 
-func statement(f *binlog.Format, e binlog.Event) (string, error) {
+func (d *describer) appendStatement(b []byte, f *binlog.Format, e binlog.Event) ([]byte, error) {
 	q, err := f.ParseQuery(e)
 	if err != nil {
-		return "", err
+		return b, err
 	}
-	text, isLoad := string(q.Text), e.Kind() == binlog.KindExecuteLoadQuery
+	isLoad := e.Kind() == binlog.KindExecuteLoadQuery
 	if len(q.Database) > 0 && (isLoad || e.Flags()&binlog.FlagSuppressUse == 0) {
-		text = "use " + literal.Name(string(q.Database)) + "; " + text
+		if string(q.Database) != d.database {
+			d.database, d.use = string(q.Database), "use "+literal.Name(string(q.Database))+"; "
+		}
+		b = append(b, d.use...)
 	}
+	b = append(b, q.Text...)
 	const fileIDAt = 13
 	if isLoad && len(q.Fixed) >= fileIDAt+4 {
-		return fmt.Sprintf("%s ;file_id=%d", text, binary.LittleEndian.Uint32(q.Fixed[fileIDAt:])), nil
+		return appendNumber(b, " ;file_id=", uint64(binary.LittleEndian.Uint32(q.Fixed[fileIDAt:]))), nil
 	}
 	if session := q.Session(); session.HasXID {
-		return fmt.Sprintf("%s /* xid=%d */", text, session.XID), nil
+		return appendXID(b, session.XID), nil
 	}
-	return text, nil
+	return b, nil
 }
 
-func (d describer) value(v binlog.UserVariable) string {
+func (d *describer) value(v binlog.UserVariable) string {
 	switch {
 	case v.Null:
 		return "NULL"
 	case v.Type == binlog.RealValue:
-		return realNumber(math.Float64frombits(binary.LittleEndian.Uint64(v.Data)))
+		return result.Float(math.Float64frombits(binary.LittleEndian.Uint64(v.Data))).Text
 	case v.Type == binlog.IntegerValue && v.Unsigned:
 		return strconv.FormatUint(binary.LittleEndian.Uint64(v.Data), 10)
 	case v.Type == binlog.IntegerValue:
@@ -180,16 +217,4 @@ func (d describer) value(v binlog.UserVariable) string {
 	}
 	set, _, _ := strings.Cut(collation, "_")
 	return "_" + set + " " + digits + " COLLATE " + collation
-}
-
-// realNumber writes the shortest digits that give f back, with an exponent
-// where MySQL uses one.
-func realNumber(f float64) string {
-	const mostPlaces = 15
-	digits, exponent, _ := strings.Cut(strconv.FormatFloat(f, 'e', -1, 64), "e")
-	power, _ := strconv.Atoi(exponent)
-	if power >= -mostPlaces && (power < mostPlaces || f != math.Trunc(f)) {
-		return strconv.FormatFloat(f, 'f', -1, 64)
-	}
-	return digits + "e" + strconv.Itoa(power)
 }

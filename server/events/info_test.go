@@ -19,7 +19,7 @@ func TestRareKinds(t *testing.T) {
 		{binlog.KindStop, "", ""},
 	} {
 		e := format.AppendEvent(nil, binlog.Header{Kind: tc.kind}, []byte(tc.body))
-		if got, err := newDescriber(format).info(format, e); err != nil || got != tc.want {
+		if got, err := newDescriber(format).appendInfo(nil, format, e); err != nil || string(got) != tc.want {
 			t.Errorf("%v: got %q, %v", tc.kind, got, err)
 		}
 	}
@@ -32,6 +32,6 @@ func FuzzInfo(f *testing.F) {
 	f.Add(byte(binlog.KindUserVar), []byte("\x01\x00\x00\x00a\x00\x04\x21\x00\x00\x00\x04\x00\x00\x00\x04\x02\x8c\x32"))
 	f.Fuzz(func(_ *testing.T, kind byte, body []byte) {
 		format := &binlog.Format{}
-		_, _ = newDescriber(format).info(format, format.AppendEvent(nil, binlog.Header{Kind: binlog.Kind(kind)}, body))
+		_, _ = newDescriber(format).appendInfo(nil, format, format.AppendEvent(nil, binlog.Header{Kind: binlog.Kind(kind)}, body))
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+
+	"github.com/mysql-relay/relay/internal/wire"
 )
 
 // Collation ids that every client knows.
@@ -13,14 +15,9 @@ const (
 	collationBinary = 63
 )
 
-// PacketWriter frames and buffers one packet at a time.
-type PacketWriter interface {
-	WritePacket(pieces ...[]byte) error
-}
-
 // Writer encodes the reply to one statement. It does not flush.
 type Writer struct {
-	To PacketWriter
+	To *wire.Conn
 	// Status holds the SERVER_STATUS flags that end the reply.
 	Status uint16
 	// Warnings is the number that OK reports.
@@ -66,17 +63,18 @@ func (w Writer) Set(set *Set) error {
 	if err := w.Columns(set.Columns); err != nil {
 		return err
 	}
-	var packet []byte
-	for row, err := range set.Rows {
-		if err != nil {
+	rows := &RowWriter{to: w.To, binary: w.Binary, columns: set.Columns}
+	rows.begin()
+	for _, row := range set.Rows {
+		for _, value := range row {
+			rows.Value(value)
+		}
+		if err := rows.End(); err != nil {
 			return err
 		}
-		if w.Binary {
-			packet = appendBinaryRow(packet[:0], set.Columns, row)
-		} else {
-			packet = appendTextRow(packet[:0], row)
-		}
-		if err := w.To.WritePacket(packet); err != nil {
+	}
+	if set.Stream != nil {
+		if err := set.Stream(rows); err != nil {
 			return err
 		}
 	}
@@ -117,6 +115,7 @@ var wireTypes = [...]struct {
 	Uint:     {mysql.MYSQL_TYPE_LONGLONG, 0, unsignedFlags, 21},
 	Int32:    {mysql.MYSQL_TYPE_LONG, 0, signedFlags, 11},
 	Uint32:   {mysql.MYSQL_TYPE_LONG, 0, unsignedFlags, 11},
+	Decimal:  {mysql.MYSQL_TYPE_NEWDECIMAL, 0, signedFlags, 67},
 	Double:   {mysql.MYSQL_TYPE_DOUBLE, notFixed, signedFlags, 23},
 	Datetime: {mysql.MYSQL_TYPE_DATETIME, 0, mysql.BINARY_FLAG, 19},
 	Time:     {mysql.MYSQL_TYPE_TIME, 0, mysql.BINARY_FLAG, 10},
@@ -126,32 +125,16 @@ func (c Column) append(b []byte) []byte {
 	for _, name := range []string{"def", "", "", "", c.Name, ""} { // catalog, schema, table, its alias, name, original name
 		b = appendString(b, name)
 	}
-	wire, collation := wireTypes[c.Type], uint16(collationBinary)
+	typ, collation := wireTypes[c.Type], uint16(collationBinary)
 	if c.Type == Text {
 		collation = CollationUTF8
 	}
 	if !c.Nullable {
-		wire.flags |= mysql.NOT_NULL_FLAG
+		typ.flags |= mysql.NOT_NULL_FLAG
 	}
 	const fixedPartLength = 12
 	b = binary.LittleEndian.AppendUint16(append(b, fixedPartLength), collation)
-	b = binary.LittleEndian.AppendUint32(b, wire.length)
-	b = binary.LittleEndian.AppendUint16(append(b, wire.code), wire.flags)
-	return append(b, wire.decimals, 0, 0)
-}
-
-func appendTextRow(b []byte, row Row) []byte {
-	const null = 0xfb
-	for _, value := range row {
-		if value.IsNull() {
-			b = append(b, null)
-		} else {
-			b = appendString(b, value.Text)
-		}
-	}
-	return b
-}
-
-func appendString(b []byte, s string) []byte {
-	return append(mysql.AppendLengthEncodedInteger(b, uint64(len(s))), s...)
+	b = binary.LittleEndian.AppendUint32(b, typ.length)
+	b = binary.LittleEndian.AppendUint16(append(b, typ.code), typ.flags)
+	return append(b, typ.decimals+c.Scale, 0, 0)
 }

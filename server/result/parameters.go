@@ -1,88 +1,10 @@
 package result
 
 import (
-	"encoding/binary"
-	"fmt"
 	"math"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 )
-
-// appendBinaryRow encodes a row for a prepared statement. The relay made each
-// value's text itself, so none fails to parse.
-func appendBinaryRow(b []byte, columns []Column, row Row) []byte {
-	const reservedBits = 2
-	nulls := len(b) + 1
-	b = append(b, make([]byte, 1+(len(row)+reservedBits+7)/8)...)
-	for i, value := range row {
-		if value.IsNull() {
-			b[nulls+(i+reservedBits)/8] |= 1 << ((i + reservedBits) % 8)
-			continue
-		}
-		switch columns[i].Type {
-		case Int, Uint:
-			b = binary.LittleEndian.AppendUint64(b, integerBits(value.Text))
-		case Int32, Uint32:
-			b = binary.LittleEndian.AppendUint32(b, uint32(integerBits(value.Text)))
-		case Double:
-			f, _ := strconv.ParseFloat(value.Text, 64)
-			b = binary.LittleEndian.AppendUint64(b, math.Float64bits(f))
-		case Datetime:
-			t, _ := time.Parse(time.DateTime, value.Text)
-			b = binary.LittleEndian.AppendUint16(append(b, 7), uint16(t.Year()))
-			b = append(b, byte(t.Month()), byte(t.Day()), byte(t.Hour()), byte(t.Minute()), byte(t.Second()))
-		case Time:
-			b = appendBinaryTime(b, value.Text)
-		default:
-			b = appendString(b, value.Text)
-		}
-	}
-	return b
-}
-
-func integerBits(text string) uint64 {
-	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
-		return uint64(n)
-	}
-	n, _ := strconv.ParseUint(text, 10, 64)
-	return n
-}
-
-func appendBinaryTime(b []byte, text string) []byte {
-	d, _ := ParseTime(text)
-	var negative byte
-	if d < 0 {
-		negative, d = 1, -d
-	}
-	seconds := int64(d / time.Second)
-	b = binary.LittleEndian.AppendUint32(append(b, 8, negative), uint32(seconds/86400))
-	return append(b, byte(seconds/3600%24), byte(seconds/60%60), byte(seconds%60))
-}
-
-// Duration returns d as a TIME.
-func Duration(d time.Duration) Value {
-	sign, seconds := "", int64(d/time.Second)
-	if seconds < 0 {
-		sign, seconds = "-", -seconds
-	}
-	return Value{Time, fmt.Sprintf("%s%02d:%02d:%02d", sign, seconds/3600, seconds/60%60, seconds%60)}
-}
-
-// ParseTime reads a TIME such as "-08:00:00", or a zone offset such as "+05:30".
-func ParseTime(text string) (time.Duration, bool) {
-	parts := strings.Split(text, ":")
-	if len(parts) == 2 {
-		parts = append(parts, "0")
-	}
-	if len(parts) != 3 {
-		return 0, false
-	}
-	d, err := time.ParseDuration(parts[0] + "h" + parts[1] + "m" + parts[2] + "s")
-	return d, err == nil
-}
 
 // Parameters decodes the values that a client binds to one prepared statement.
 type Parameters struct {
@@ -144,6 +66,10 @@ func decodeParameter(b []byte, code byte, unsigned bool) (Value, int) {
 	switch code {
 	case mysql.MYSQL_TYPE_DATE, mysql.MYSQL_TYPE_DATETIME, mysql.MYSQL_TYPE_TIMESTAMP:
 		text, err = mysql.FormatBinaryDateTime(len(text), text)
+	case mysql.MYSQL_TYPE_NEWDECIMAL:
+		if number, ok := ParseDecimal(string(text)); ok {
+			return number, n
+		}
 	case mysql.MYSQL_TYPE_TIME:
 		text, err = mysql.FormatBinaryTime(len(text), text)
 	}
