@@ -80,7 +80,7 @@ func (s *session) logIn() error {
 		return err
 	}
 	access := s.server.access.Load()
-	host, _, _ := net.SplitHostPort(s.socket.RemoteAddr().String())
+	host, _, _ := net.SplitHostPort(s.address)
 	handshake := login.Handshake{
 		ConnectionID: s.id, Version: s.server.version(), Host: host, TLS: access.tls, RequireTLS: access.requireTLS,
 		Password: func(user string) (string, bool) {
@@ -123,7 +123,7 @@ func (s *session) refuseLogin(user string, access *access, cause error) error {
 	if isRefusal {
 		_ = errors.Join(result.Writer{To: s.conn}.Error(refusal), s.conn.Flush())
 	}
-	fields := []zap.Field{zap.Stringer("client", s.socket.RemoteAddr())}
+	fields := []zap.Field{zap.String("client", s.address)}
 	switch {
 	case isRefusal && refusal.Code == mysql.ER_ACCESS_DENIED_ERROR && access.accounts[user] == nil:
 		// The name is not logged: it may be a password typed in the wrong place.

@@ -62,7 +62,7 @@ func (s *session) purge(unwanted func(relaylog.File) bool) error {
 	inUse, err := s.server.log.Purge(unwanted)
 	s.logger().Info("PURGE BINARY LOGS", zap.String("in_use", inUse), zap.Error(err))
 	if inUse != "" {
-		s.sql.Warning = result.Errorf(warnLogInUse, "file %s was not purged because it was being read by a replica, or is not in the archive yet", inUse)
+		s.sql.Diagnostics.Warning = result.Errorf(warnLogInUse, "file %s was not purged because it was being read by a replica, or is not in the archive yet", inUse)
 	}
 	return err
 }

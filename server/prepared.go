@@ -44,7 +44,7 @@ func (s *session) prepare(ctx context.Context, packet []byte) (err error) {
 	p.parameters.Count = p.call.statement.Parameters()
 	forwards := s.belongsToPrimary(p.call.statement)
 	switch statement := p.call.statement.(type) {
-	case query.Prepare:
+	case query.Prepare, query.ShowDiagnostics:
 		return mysql.NewDefaultError(mysql.ER_UNSUPPORTED_PS)
 	case query.Other:
 		forwards = true

@@ -89,6 +89,7 @@ var processColumns = []result.Column{
 func (s *session) showProcesses(full bool) *result.Set {
 	const shortInfo = 100
 	var rows []result.Row
+	end, _ := s.server.log.End()
 	for _, other := range s.server.allSessions() {
 		p := other.snapshot()
 		if !s.owns(p) {
@@ -104,15 +105,15 @@ func (s *session) showProcesses(full bool) *result.Set {
 			info = strings.ToValidUTF8(info[:min(len(info), shortInfo)], "")
 		}
 		rows = append(rows, result.Row{
-			result.Unsigned(other.id), result.String(user), result.String(other.socket.RemoteAddr().String()),
+			result.Unsigned(other.id), result.String(user), result.String(other.address),
 			textOrNull(p.database), result.String(string(p.command)), result.Signed(int64(time.Since(p.since).Seconds())),
-			result.String(other.state(p)), textOrNull(info),
+			result.String(other.state(p, end)), textOrNull(info),
 		})
 	}
 	return result.Table(processColumns, rows...)
 }
 
-func (s *session) state(p process) string {
+func (s *session) state(p process, end binlog.Position) string {
 	switch {
 	case p.command == commandConnect:
 		return "login"
@@ -121,8 +122,7 @@ func (s *session) state(p process) string {
 	case !p.isDumping():
 		return ""
 	}
-	file, offset := s.progress.Position()
-	switch end, _ := s.server.log.End(); {
+	switch file, offset := s.progress.Position(); {
 	case file.Name == "":
 		return "Waiting for the relay to receive the requested position"
 	case end == binlog.Position{File: file.Name, Offset: offset}:

@@ -33,7 +33,7 @@ func (s *Server) Replicas() []status.Replica {
 		}
 		file, offset := session.progress.Position()
 		r := status.Replica{
-			Connection: session.id, User: p.account.name, Address: session.socket.RemoteAddr().String(),
+			Connection: session.id, User: p.account.name, Address: session.address,
 			Host: validText(p.replica.host), Program: validText(p.client.Program), ServerID: p.replica.serverID, UUID: validText(p.replica.uuid),
 			Since: p.since, ByGTID: p.command == commandDumpGTID, TLS: p.client.TLSVersion, Compression: p.client.Compression(),
 			File: file.Name, Position: offset, SentBytes: session.conn.Sent(),

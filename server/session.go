@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -30,15 +31,16 @@ const (
 // farewellTime is how long a dump that was ended has to tell its reader why.
 const farewellTime = 2 * time.Second
 
-// session is one client's connection. Other goroutines use only end, socket,
-// progress and, under mu, process.
+// session is one client's connection. Other goroutines use only id, address,
+// end, progress and, under mu, process.
 type session struct {
-	server *Server
-	id     uint32
-	socket net.Conn // under any TLS, so that closing it never waits
-	conn   *wire.Conn
-	ctx    context.Context
-	end    context.CancelCauseFunc
+	server  *Server
+	id      uint32
+	socket  net.Conn // under any TLS, so that closing it never waits
+	address string   // the client's
+	conn    *wire.Conn
+	ctx     context.Context
+	end     context.CancelCauseFunc
 
 	sql             query.Session
 	multiStatements bool
@@ -53,7 +55,7 @@ type session struct {
 }
 
 func newSession(ctx context.Context, server *Server, id uint32, socket net.Conn) *session {
-	s := &session{server: server, id: id, socket: socket, conn: wire.NewConn(socket)}
+	s := &session{server: server, id: id, socket: socket, address: socket.RemoteAddr().String(), conn: wire.NewConn(socket)}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	s.sql = query.Session{ID: id, Globals: globals{s}}
 	s.enter(commandConnect, "")
@@ -93,7 +95,7 @@ func (s *session) interrupt() {
 }
 
 func (s *session) logger() *zap.Logger {
-	logger := s.server.logger.With(zap.Uint32("connection", s.id), zap.Stringer("client", s.socket.RemoteAddr()))
+	logger := s.server.logger.With(zap.Uint32("connection", s.id), zap.String("client", s.address))
 	if account := s.snapshot().account; account != nil {
 		return logger.With(zap.String("user", account.name))
 	}
@@ -105,7 +107,7 @@ func (s *session) serveCommand() error {
 	s.conn.ReadTimeout = s.timeout("wait_timeout", defaultIdleTimeout)
 	s.conn.WriteTimeout = s.timeout("net_write_timeout", defaultWriteTimeout)
 	s.conn.SetSequence(0)
-	packet, err := s.conn.ReadPacket(s.server.limits.CommandSize)
+	packet, err := s.conn.ReadPacket(s.commandSize())
 	if err != nil {
 		s.explainReadError(err)
 		return err
@@ -115,8 +117,9 @@ func (s *session) serveCommand() error {
 	defer cancel(nil)
 	s.update(func(p *process) { p.cancelCommand = cancel })
 	if err := s.dispatch(ctx, packet); err != nil && !errors.Is(err, proxy.ErrRefused) {
-		s.sql.LastError = result.AsMySQL(err)
-		if err := s.reply().Error(s.sql.LastError); err != nil {
+		s.primary.beginStatement() // the error is the relay's
+		s.sql.Diagnostics = query.Diagnostics{Error: result.AsMySQL(err)}
+		if err := s.reply().Error(s.sql.Diagnostics.Error); err != nil {
 			return err
 		}
 	}
@@ -127,11 +130,21 @@ func (s *session) serveCommand() error {
 	return s.conn.Flush()
 }
 
+// commandSize lets a user with a proxy account send all that the primary takes:
+// drivers size their batches by its max_allowed_packet.
+func (s *session) commandSize() int {
+	if s.primary == nil {
+		return s.server.limits.CommandSize
+	}
+	allowed, _ := strconv.Atoi(s.server.upstream.Variables()["max_allowed_packet"])
+	return max(allowed, s.server.limits.CommandSize)
+}
+
 func (s *session) explainReadError(cause error) {
 	var failure *mysql.MyError
 	switch {
 	case errors.Is(cause, wire.ErrTooLarge):
-		failure = result.Errorf(mysql.ER_NET_PACKET_TOO_LARGE, "Got a packet bigger than the relay's limit of %d bytes", s.server.limits.CommandSize)
+		failure = result.Errorf(mysql.ER_NET_PACKET_TOO_LARGE, "Got a packet bigger than the relay's limit of %d bytes", s.commandSize())
 	case errors.Is(cause, wire.ErrOutOfOrder):
 		failure = mysql.NewDefaultError(mysql.ER_NET_PACKETS_OUT_OF_ORDER)
 	case errors.Is(cause, wire.ErrBadFrame):

@@ -24,7 +24,7 @@ func (s *session) replyTo(c call) result.Writer {
 	if reply.Binary = c.binary; c.more {
 		reply.Status |= mysql.SERVER_MORE_RESULTS_EXISTS
 	}
-	if s.sql.Warning != nil {
+	if s.sql.Diagnostics.Warning != nil {
 		reply.Warnings = 1
 	}
 	return reply
@@ -47,9 +47,9 @@ func (s *session) query(ctx context.Context, text string) (err error) {
 
 func (s *session) execute(ctx context.Context, c call) error {
 	s.update(func(p *process) { p.enter(commandQuery, c.text) })
-	if evaluable, ok := c.statement.(query.Evaluable); !ok || !evaluable.IsDiagnostic() {
-		s.sql.LastError, s.sql.Warning = nil, nil
-		s.primary.newStatement()
+	if _, looksBack := c.statement.(query.ShowDiagnostics); !looksBack {
+		s.sql.BeginStatement()
+		s.primary.beginStatement()
 	}
 	switch statement := c.statement.(type) {
 	case query.Evaluable:
@@ -74,7 +74,7 @@ func (s *session) execute(ctx context.Context, c call) error {
 func (s *session) evaluate(ctx context.Context, c call, statement query.Evaluable) error {
 	outcome, err := s.sql.Run(ctx, statement, c.parameters)
 	switch {
-	case s.primaryEvaluates(ctx, c, statement, outcome, err):
+	case s.primaryEvaluates(ctx, c, outcome, err):
 		if err := s.forwardCall(ctx, mysql.COM_QUERY, c); err != nil {
 			return err
 		}
@@ -95,6 +95,8 @@ func (s *session) evaluate(ctx context.Context, c call, statement query.Evaluabl
 // answer carries out one of the relay's own statements. A nil set stands for OK.
 func (s *session) answer(ctx context.Context, c call) (*result.Set, error) {
 	switch statement := c.statement.(type) {
+	case query.ShowDiagnostics:
+		return s.sql.Diagnostics.Show(statement), nil
 	case query.ShowLogs:
 		return s.server.showLogs(), nil
 	case query.ShowLogStatus:

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,7 +26,8 @@ var beforeContact = map[string]string{
 	"version": "8.4.0-relay", "autocommit": "ON", "max_allowed_packet": "67108864", "sql_mode": "", "time_zone": "+00:00",
 	"wait_timeout": "28800", "interactive_timeout": "28800", "net_read_timeout": "30", "net_write_timeout": "60", "lock_wait_timeout": "31536000",
 	"character_set_client": "utf8mb4", "character_set_connection": "utf8mb4", "character_set_results": "utf8mb4",
-	"character_set_server": "utf8mb4", "character_set_database": "utf8mb4", "collation_connection": "utf8mb4_general_ci",
+	"character_set_server": "utf8mb4", "character_set_database": "utf8mb4", "character_set_system": "utf8mb3",
+	"collation_connection": "utf8mb4_general_ci", "collation_database": "utf8mb4_general_ci", "default_collation_for_utf8mb4": "utf8mb4_general_ci",
 }
 
 // ownVariables are those whose values on the primary would be wrong for the relay.
@@ -86,21 +89,10 @@ func (g globals) Variable(ctx context.Context, name string) (query.Variable, err
 	return query.Variable{Value: value, Origin: query.Copied, Absent: !ok}, err
 }
 
-func (g globals) Variables(ctx context.Context) (map[string]query.Variable, error) {
+func (g globals) Names(ctx context.Context) ([]string, error) {
 	copied, err := g.awaitPrimary(ctx)
-	if err != nil {
-		return nil, err
-	}
-	variables := make(map[string]query.Variable, len(copied)+len(ownVariables))
-	for name, value := range copied {
-		if variables[name] = (query.Variable{Value: value, Origin: query.Copied}); isWithheld(name) {
-			variables[name], _ = g.server.ownVariable(name)
-		}
-	}
-	for name := range ownVariables {
-		variables[name], _ = g.server.ownVariable(name)
-	}
-	return variables, nil
+	names := slices.AppendSeq(make([]string, 0, len(copied)+2*len(ownVariables)), maps.Keys(copied))
+	return slices.AppendSeq(names, maps.Keys(ownVariables)), err
 }
 
 func (s *Server) ownVariable(name string) (query.Variable, bool) {
@@ -116,23 +108,24 @@ func (s *Server) ownVariable(name string) (query.Variable, bool) {
 // awaitPrimary returns the primary's variables, and waits for them if the
 // relay has only just been set up.
 func (g globals) awaitPrimary(ctx context.Context) (map[string]string, error) {
+	if copied := g.server.upstream.Variables(); copied != nil {
+		return copied, nil
+	}
 	patience := g.server.limits.FirstContact
 	if !g.client.IsReplica {
 		patience /= 20
 	}
-	for deadline := time.Now().Add(patience); ; {
-		if copied := g.server.upstream.Variables(); copied != nil {
-			return copied, nil
-		}
-		if time.Now().After(deadline) {
-			return nil, errNoPrimaryYet
-		}
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		case <-time.After(20 * time.Millisecond):
 		}
+		if copied := g.server.upstream.Variables(); copied != nil {
+			return copied, nil
+		}
 	}
+	return nil, errNoPrimaryYet
 }
 
 func (g globals) Status() map[string]string {

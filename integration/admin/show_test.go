@@ -54,9 +54,17 @@ func compareShows(t *testing.T, version harness.Version, options ...string) {
 			p.equalSpelled(t, known, spelling)
 		}
 	})
-	t.Run("events", func(t *testing.T) { p.events(t, primary.BinaryLogs(t)) })
-	t.Run("variables", func(t *testing.T) { p.variables(t) })
-	t.Run("expressions", func(t *testing.T) { p.expressions(t) })
+	t.Run("events", func(t *testing.T) {
+		p.events(t, primary.BinaryLogs(t))
+		if version != harness.MySQL57 { // which lists one
+			p.equalAnswers(t, "SHOW BINLOG EVENTS LIMIT 0", "SHOW BINLOG EVENTS LIMIT 2, 0")
+		}
+	})
+	t.Run("variables", p.variables)
+	t.Run("expressions", p.expressions)
+	t.Run("random expressions", p.randomExpressions)
+	t.Run("diagnostics", p.diagnostics)
+	t.Run("names", p.names)
 	t.Run("replica", func(t *testing.T) { p.replica(t, primary, relay) })
 }
 
@@ -142,6 +150,7 @@ func (p pair) variables(t *testing.T) {
 	for _, statement := range []string{
 		"SHOW VARIABLES LIKE 'BINLOG\\_ROW%'", "SHOW SESSION VARIABLES LIKE 'gtid_mod_'", "SHOW VARIABLES LIKE 'none'",
 		"SHOW VARIABLES WHERE variable_name = 'SQL_MODE' OR (`Value` = 'CRC32' AND Variable_name <> 'innodb_checksum_algorithm')",
+		"SHOW GLOBAL VARIABLES WHERE Variable_name RLIKE '^BINLOG_(row|format)' AND Value NOT REGEXP '[0-9]'",
 		"SHOW STATUS LIKE 'Ssl_version'", "SHOW SESSION STATUS WHERE Variable_name IN ('Compression', 'none')",
 	} {
 		p.equal(t, statement)
@@ -163,12 +172,13 @@ func (p pair) expressions(t *testing.T) {
 		"DATE_SUB('2027-03-31 10:00:00', INTERVAL 1 MONTH), '2027-01-01 00:00:00' + INTERVAL 36 HOUR",
 		fmt.Sprintf("GTID_SUBSET('%[1]s:2-3', '%[1]s:1-9'), GTID_SUBSET('%[1]s:1,%[2]s:1', '%[1]s:1-9'), GTID_SUBSET('', '')", a, b),
 		fmt.Sprintf("GTID_SUBTRACT('%[2]s:1-5, %[1]s:1-9', '%[1]s:3-4') AS rest, GTID_SUBTRACT(NULL, '')", strings.ToUpper(a), b),
+		"-1.5, - -1.50, -0.0, 1.5 * 0.20 - 3, -1e3, 1e15, -'2', -18446744073709551615, 'abc' RLIKE 'B', NULL RLIKE 'a'",
 		"1 LIMIT 0", "1 FROM DUAL WHERE @x = 7",
 	} {
 		p.equalCells(t, "SELECT "+list, "SELECT "+list)
 	}
-	p.equalColumns(t, "SELECT @@server_id, @@gtid_mode, @@log_bin, UNIX_TIMESTAMP(), NOW(), GTID_SUBSET('', '')",
-		"SELECT @@server_id, @@gtid_mode, @@log_bin, UNIX_TIMESTAMP(), NOW(), GTID_SUBSET('', '')")
+	const typed = "SELECT @@server_id, @@gtid_mode, @@log_bin, UNIX_TIMESTAMP(), NOW(), GTID_SUBSET('', ''), -1.5, 1e3, @@warning_count"
+	p.equalColumns(t, typed, typed)
 	for _, statement := range []string{
 		"SELECT GTID_SUBSET('x', '')", "SELECT x", "SET server_id = 5", "SHOW BINLOG EVENTS FROM x", "KILL 4000000000", "SELECT @@no_such_thing",
 	} {

@@ -63,6 +63,9 @@ func (s *site) proxy(t *testing.T) {
 		}
 		session.Exec(t, "ROLLBACK", "SELECT 1/0")
 		wantRow(t, session, "SHOW WARNINGS", "Warning", "1365", "Division by 0")
+		wantRow(t, session, "SELECT @@warning_count", "1")
+		wantError(t, session, "KILL 4000000000", 1094)
+		wantRow(t, session, "SELECT @@error_count", "1")
 		wantError(t, session, "SELECT * FROM missing", 1146)
 		wantError(t, session, "SELECT @@global.rpl_semi_sync_source_enabled", 1193)
 	})
@@ -77,6 +80,8 @@ func (s *site) largeAndPrepared(t *testing.T) {
 			t.Errorf("got %d bytes, want %d", len(got), size)
 		}
 	}
+	const pastOwnLimit = 20 << 20
+	wantRow(t, session, "SELECT LENGTH('"+strings.Repeat("a", pastOwnLimit)+"') FROM (SELECT 1) t", fmt.Sprint(pastOwnLimit))
 	result, err := session.Execute("SELECT column_name, ? + 1 FROM information_schema.columns WHERE table_schema = ? AND table_name = 'orders' ORDER BY ordinal_position", 41, "shop")
 	harness.Check(t, err)
 	name, _ := result.GetString(1, 0)
@@ -179,15 +184,39 @@ func (s *site) proxyWithFilter(t *testing.T) {
 		{"CREATE VIEW shop.v AS SELECT * FROM crm.secrets", "DROP VIEW shop.v"},
 		{"CREATE PROCEDURE shop.p() SELECT * FROM crm.secrets", "DROP PROCEDURE shop.p"},
 	} {
+		const blind = "SET sql_select_limit = 0" // must not blind the check
+		before, after := shop.Connect(t), shop.Connect(t)
+		before.Exec(t, blind, query)
 		s.primary.Exec(t, tc[0])
-		session := shop.Connect(t)
-		session.Exec(t, "SET sql_select_limit = 0") // must not blind the check
-		if _, err := session.TryQuery(query); harness.ErrorCode(err) != 1227 || strings.Contains(err.Error(), "secrets") {
-			t.Errorf("after %s: got %v, want error 1227 that names no table", tc[0], err)
+		after.Exec(t, blind)
+		for linked, session := range map[string]harness.Session{"before": before, "after": after} {
+			if _, err := session.TryQuery(query); harness.ErrorCode(err) != 1227 || strings.Contains(err.Error(), "secrets") {
+				t.Errorf("linked %s %s: got %v, want error 1227 that names no table", linked, tc[0], err)
+			}
 		}
 		s.primary.Exec(t, tc[1])
 		wantRow(t, shop.Connect(t), query, "0")
 	}
+
+	// A grant that comes while the statement is on its way.
+	session := shop.Connect(t)
+	session.Exec(t, query)
+	s.primary.Exec(t, "CREATE PROCEDURE shop.waits() SQL SECURITY INVOKER BEGIN DO GET_LOCK('gate', 1000); SELECT COUNT(*) INTO @n FROM crm.secrets; END")
+	gate := s.primary.Connect(t)
+	gate.Exec(t, "DO GET_LOCK('gate', 0)")
+	ended := make(chan error)
+	go func() {
+		_, err := session.TryQuery("CALL shop.waits()")
+		ended <- err
+	}()
+	harness.WaitTrue(t, "the call", func() bool {
+		return s.primary.Value(t, "SELECT COUNT(*) FROM information_schema.processlist WHERE state = 'User lock'") == "1"
+	})
+	gate.Exec(t, "GRANT SELECT ON crm.secrets TO narrow", "DO RELEASE_LOCK('gate')")
+	if err := <-ended; harness.ErrorCode(err) != 1227 {
+		t.Errorf("a grant during a statement: got %v, want error 1227", err)
+	}
+	s.primary.Exec(t, "REVOKE SELECT ON crm.secrets FROM narrow", "DROP PROCEDURE shop.waits")
 }
 
 func (s *site) primaryOutOfReach(t *testing.T) {

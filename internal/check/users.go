@@ -74,7 +74,7 @@ func (c *checker) proxies(ctx context.Context, s *source) {
 			continue
 		}
 		if f, unfit := c.cfg.Filter(user.Filter, upstream.FoldsCase(s.Variables)); unfit == nil {
-			err = proxy.CheckGrants(conn.Query, f)
+			err = (&proxy.Guard{Filter: f}).Check(conn.Query)
 		}
 		if conn.Quit(); err != nil {
 			c.fail("users.%s has both filter and proxy, and its statements will be refused\n%v", name, err)

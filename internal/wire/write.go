@@ -58,14 +58,6 @@ func (c *Conn) WritePacketFrom(r io.Reader, size int) error {
 	}
 }
 
-// WritePart buffers what ReadPart returned on another connection.
-func (c *Conn) WritePart(part []byte) error {
-	if len(part) < MaxPart {
-		return c.WritePacket(part)
-	}
-	return c.writePartFrom(bytes.NewReader(part), MaxPart)
-}
-
 func (c *Conn) writePartFrom(r io.Reader, size int) error {
 	room, err := c.Room(HeaderSize)
 	if err != nil {

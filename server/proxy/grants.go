@@ -10,9 +10,6 @@ import (
 	"github.com/mysql-relay/relay/internal/sqltext"
 )
 
-// ErrPastFilter means that an account can read more than a filter lets through.
-var ErrPastFilter = errors.New("the proxy account's grants reach past the filter")
-
 var (
 	// harmlessGlobals are the global privileges that show nothing of any table.
 	// A snapshot needs them, to lock and to read its coordinate.
@@ -21,30 +18,15 @@ var (
 	systemDatabases = []string{"mysql", "performance_schema", "sys"}
 )
 
-// Query runs a statement on the primary.
-type Query func(statement string) ([][]string, error)
-
-// CheckGrants fails with ErrPastFilter unless all that a connection may read is
-// sent in full under f. The connection must be fresh: a client's settings could
-// change the answers. The error may name excluded tables, and is for the operator.
-func CheckGrants(query Query, f *filter.Filter) error {
-	grants, err := readGrants(query)
-	if err != nil {
-		return err
-	}
-	for _, g := range grants {
-		if reason := g.pastFilter(f); reason != "" {
-			return fmt.Errorf("%w: %s", ErrPastFilter, reason)
-		}
-	}
-	return checkVisible(query, f)
-}
-
 // grant is one line of SHOW GRANTS.
 type grant struct {
 	privileges      []string
 	database, table string // empty for *
 	routine         bool
+}
+
+func (g grant) equal(h grant) bool {
+	return g.database == h.database && g.table == h.table && g.routine == h.routine && slices.Equal(g.privileges, h.privileges)
 }
 
 // readGrants includes the grants of every role, since a client could turn any of them on.
@@ -116,7 +98,7 @@ func (g grant) pastFilter(f *filter.Filter) string {
 		}
 	case slices.ContainsFunc(systemDatabases, func(name string) bool { return sqltext.Like(strings.ToLower(g.database), name) }):
 		return fmt.Sprintf("it has %s in the system database %s; revoke that", what, g.database)
-	case g.routine: // judged by checkVisible
+	case g.routine: // judged by checkDefiners
 	case g.table != "" && !sentInFull(f, g.database, g.table):
 		return fmt.Sprintf("it has %s on %s.%s, which the filter excludes, masks or thins out; revoke that", what, g.database, g.table)
 	case g.table == "" && (anyEnding || !f.KeepsWholeDatabase(database)):
@@ -126,7 +108,7 @@ func (g grant) pastFilter(f *filter.Filter) string {
 }
 
 // unescape reads the database of a grant, which is a LIKE pattern. An unescaped
-// _ is nearly always meant as itself; checkVisible finds what else it matches.
+// _ is nearly always meant as itself; the survey finds what else it matches.
 func unescape(pattern string) (name string, hasPercent bool) {
 	name = strings.NewReplacer(`\\`, `\`, `\_`, "_", `\%`, "%").Replace(pattern)
 	return name, strings.Contains(strings.NewReplacer(`\\`, "", `\%`, "").Replace(pattern), "%")
@@ -134,28 +116,4 @@ func unescape(pattern string) (name string, hasPercent bool) {
 
 func sentInFull(f *filter.Filter, database, table string) bool {
 	return f.KeepsTable(database, table) && !f.Restricts(database, table)
-}
-
-// checkVisible judges what the account can in fact see. That includes grants
-// which SHOW GRANTS leaves out: to the anonymous user, or to this name at other hosts.
-func checkVisible(query Query, f *filter.Filter) error {
-	const notSystem = " NOT IN ('information_schema', 'performance_schema')"
-	tables, err := query("SELECT table_schema, table_name FROM information_schema.tables WHERE table_schema" + notSystem)
-	if err != nil {
-		return err
-	}
-	for _, t := range tables {
-		if !sentInFull(f, t[0], t[1]) {
-			return fmt.Errorf("%w: it can see %s.%s, which the filter excludes, masks or thins out; look for a grant to a pattern or to the anonymous user", ErrPastFilter, t[0], t[1])
-		}
-	}
-	// These read with their definer's rights, and the account cannot see what they read.
-	const borrows = " WHERE security_type = 'DEFINER' AND definer <> CURRENT_USER() AND "
-	borrowing, err := query("SELECT 'view', table_schema, table_name FROM information_schema.views" + borrows + "table_schema" + notSystem +
-		" UNION ALL SELECT 'routine', routine_schema, routine_name FROM information_schema.routines" + borrows + "routine_schema" + notSystem + " LIMIT 1")
-	if err == nil && len(borrowing) > 0 {
-		b := borrowing[0]
-		return fmt.Errorf("%w: the %s %s.%s reads with its definer's rights; make it SQL SECURITY INVOKER, or grant the kept tables one by one", ErrPastFilter, b[0], b[1], b[2])
-	}
-	return err
 }

@@ -3,6 +3,7 @@
 package proxy
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -14,7 +15,11 @@ import (
 	"github.com/mysql-relay/relay/internal/wire"
 )
 
-const readSize = 64 << 10
+const (
+	readSize = 64 << 10
+	// headSize is the most of a packet that is waited for before any of it is passed on.
+	headSize = readSize - wire.HeaderSize
+)
 
 // ErrRefused says that the primary answered with an error, which the client has been sent.
 var ErrRefused = errors.New("the primary refused the command")
@@ -46,6 +51,9 @@ type Link struct {
 	Primary
 	// Status holds the primary's latest SERVER_STATUS flags.
 	Status uint16
+	// Vet, if set, is called when a result has begun to arrive. An error from it
+	// keeps the result from the client.
+	Vet func() error
 
 	primary, client *wire.Conn
 	more            uint16 // added to every status of the current reply
@@ -74,6 +82,9 @@ func (l *Link) Forward(command []byte, more bool) error {
 	case mysql.COM_STMT_PREPARE:
 		return l.passPrepared()
 	case mysql.COM_FIELD_LIST, mysql.COM_STMT_FETCH:
+		if _, err := l.first(); err != nil {
+			return err
+		}
 		return l.passUntilEOF()
 	}
 	for { // a procedure may return several results
@@ -84,7 +95,7 @@ func (l *Link) Forward(command []byte, more bool) error {
 }
 
 func (l *Link) passResult() error {
-	packet, err := l.next()
+	packet, err := l.first()
 	if err != nil {
 		return err
 	}
@@ -93,11 +104,11 @@ func (l *Link) passResult() error {
 		c := binlog.Cursor{Rest: packet[1:]}
 		c.Packed() // affected rows
 		c.Packed() // last insert id
-		return l.passStatus(packet, c.Bytes(2))
+		return l.passStatus(c.Bytes(2))
 	case mysql.LocalInFile_HEADER:
 		return errProtocol
 	}
-	if err := l.pass(packet); err != nil { // the number of columns
+	if err := l.pass(); err != nil { // the number of columns
 		return err
 	}
 	if err := l.passUntilEOF(); err != nil || l.Status&mysql.SERVER_STATUS_CURSOR_EXISTS != 0 {
@@ -107,7 +118,7 @@ func (l *Link) passResult() error {
 }
 
 func (l *Link) passPrepared() error {
-	packet, err := l.next()
+	packet, err := l.first()
 	if err != nil {
 		return err
 	}
@@ -117,7 +128,7 @@ func (l *Link) passPrepared() error {
 	if c.Short {
 		return errProtocol
 	}
-	err = l.pass(packet)
+	err = l.pass()
 	for _, count := range []uint64{parameters, columns} {
 		if count > 0 && err == nil {
 			err = l.passUntilEOF()
@@ -133,60 +144,73 @@ func (l *Link) passUntilEOF() error {
 			return err
 		}
 		if wire.IsEOF(packet) {
-			return l.passStatus(packet, packet[min(3, len(packet)):])
+			return l.passStatus(packet[min(3, len(packet)):])
 		}
-		if err := l.pass(packet); err != nil {
+		if err := l.pass(); err != nil {
 			return err
 		}
 	}
 }
 
-// passStatus passes on an OK or EOF packet, of which status is a part.
-func (l *Link) passStatus(packet, status []byte) error {
+// passStatus passes on an OK or EOF packet, of whose head status is a part.
+func (l *Link) passStatus(status []byte) error {
 	if len(status) < 2 {
 		return errProtocol
 	}
 	l.Status = binary.LittleEndian.Uint16(status)
 	binary.LittleEndian.PutUint16(status, l.Status|l.more)
-	return l.pass(packet)
+	return l.pass()
 }
 
-// next returns the first part of the next packet, or passes on an error packet.
+// first is next for the packet that begins a result. The primary has judged the
+// statement's rights by then, so no grant can slip in between that and Vet.
+func (l *Link) first() ([]byte, error) {
+	if l.Vet != nil {
+		if _, err := l.await(); err != nil {
+			return nil, err
+		}
+		if err := l.Vet(); err != nil {
+			return nil, err
+		}
+	}
+	return l.next()
+}
+
+// next returns the head of the next packet, or passes on an error packet.
 func (l *Link) next() ([]byte, error) {
-	packet, err := l.read()
+	head, err := l.await()
 	switch {
 	case err != nil:
 		return nil, err
-	case len(packet) == 0:
+	case len(head) == 0:
 		return nil, errProtocol
-	case packet[0] != mysql.ERR_HEADER:
-		return packet, nil
+	case head[0] != mysql.ERR_HEADER:
+		return head, nil
 	}
-	if err := l.pass(packet); err != nil {
-		return nil, err
-	}
-	return nil, ErrRefused
+	return nil, cmp.Or(l.pass(), ErrRefused)
 }
 
-// read lets the client have what is buffered before it waits for the primary.
-func (l *Link) read() ([]byte, error) {
+// await lets the client have what is buffered before it waits for the primary.
+func (l *Link) await() (head []byte, err error) {
 	if !l.primary.Ready() {
 		if err := l.client.Flush(); err != nil {
 			return nil, err
 		}
 	}
-	return l.primary.ReadPart(wire.MaxPart)
+	size, err := l.primary.NextSize()
+	if err != nil {
+		return nil, err
+	}
+	return l.primary.Peek(min(size, headSize))
 }
 
-// pass writes the first part of a packet to the client, and any that follow it.
-func (l *Link) pass(part []byte) (err error) {
-	for {
-		if err := l.client.WritePart(part); err != nil || len(part) < wire.MaxPart {
-			return err
-		}
-		if part, err = l.read(); err != nil {
+// pass moves the packet whose head has come to the client, in all its parts.
+func (l *Link) pass() (err error) {
+	for size := wire.MaxPart; size == wire.MaxPart; {
+		if size, err = l.primary.PassPart(l.client); err != nil {
 			// Anything more would be taken for the rest of this row.
-			return errors.Join(fmt.Errorf("inside a long row: %w", err), l.client.Close())
+			return errors.Join(fmt.Errorf("inside a row: %w", err), l.client.Close())
 		}
 	}
+	return nil
 }

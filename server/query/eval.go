@@ -1,14 +1,12 @@
 package query
 
 import (
-	"cmp"
 	"context"
-	"math/big"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/pingcap/tidb/pkg/parser/ast"
@@ -32,7 +30,9 @@ type evaluator struct {
 	now        time.Time
 	markers    []int
 	parameters []result.Value
-	row        result.Row // the variable that SHOW is looking at
+	row        shownRow
+	pattern    string // of compiled
+	compiled   *regexp.Regexp
 	work       int
 	outcome    Outcome
 }
@@ -57,13 +57,18 @@ func (e *evaluator) holds(condition ast.ExprNode) (bool, error) {
 
 func (e *evaluator) eval(node ast.ExprNode) (result.Value, error) {
 	value, err := e.evalNode(node)
-	if e.work += len(value.Text); err == nil && e.work > maxWork {
-		err = errTooMuchWork
+	if err != nil {
+		return null, err
 	}
-	return value, err
+	return value, e.spend(len(value.Text))
 }
 
-var errTooMuchWork = mysql.NewError(mysql.ER_OUT_OF_RESOURCES, "The statement computes more than the relay allows")
+func (e *evaluator) spend(work int) error {
+	if e.work += work; e.work > maxWork {
+		return mysql.NewError(mysql.ER_OUT_OF_RESOURCES, "The statement computes more than the relay allows")
+	}
+	return nil
+}
 
 func (e *evaluator) evalAll(nodes ...ast.ExprNode) ([]result.Value, error) {
 	values := make([]result.Value, len(nodes))
@@ -110,6 +115,8 @@ func (e *evaluator) evalNode(node ast.ExprNode) (result.Value, error) {
 		return e.in(node)
 	case *ast.PatternLikeOrIlikeExpr:
 		return e.like(node)
+	case *ast.PatternRegexpExpr:
+		return e.regexp(node)
 	default:
 		return null, ErrNeedsPrimary
 	}
@@ -126,8 +133,9 @@ func literal(node *test_driver.ValueExpr) (result.Value, error) {
 	case test_driver.KindFloat64:
 		return result.Float(node.GetFloat64()), nil
 	case test_driver.KindMysqlDecimal:
-		return result.Value{Type: result.Double, Text: node.GetMysqlDecimal().String()}, nil
-	case test_driver.KindString, test_driver.KindBytes, test_driver.KindBinaryLiteral:
+		number := result.Value{Type: result.Decimal, Text: node.GetMysqlDecimal().String()}
+		return decimal(exact(number), number.Scale())
+	case test_driver.KindString, test_driver.KindBytes: // not 0x41, which is text or a number by where it stands
 		return result.String(node.GetString()), nil
 	default:
 		return null, ErrNeedsPrimary
@@ -135,10 +143,8 @@ func literal(node *test_driver.ValueExpr) (result.Value, error) {
 }
 
 func (e *evaluator) column(name string) (result.Value, error) {
-	for i := range e.row {
-		if strings.EqualFold(name, variableColumns[i].Name) {
-			return e.row[i], nil
-		}
+	if value, exists, err := e.row.column(name); exists {
+		return value, err
 	}
 	return null, result.Errorf(mysql.ER_BAD_FIELD_ERROR, "Unknown column '%.192s'", name)
 }
@@ -151,7 +157,7 @@ func (e *evaluator) unary(node *ast.UnaryOperationExpr) (result.Value, error) {
 	case node.Op == opcode.Not || node.Op == opcode.Not2:
 		return result.Bool(!isTrue(value)), nil
 	case node.Op == opcode.Minus:
-		return operate(opcode.Minus, result.Signed(0), value)
+		return negate(value)
 	}
 	return null, ErrNeedsPrimary
 }
@@ -164,105 +170,53 @@ func (e *evaluator) in(node *ast.PatternInExpr) (result.Value, error) {
 	if err != nil || values[0].IsNull() {
 		return null, err
 	}
-	found := slices.ContainsFunc(values[1:], func(v result.Value) bool { return !v.IsNull() && compare(values[0], v) == 0 })
-	if !found && slices.Contains(values, null) {
+	found := result.Bool(false)
+	for _, candidate := range values[1:] {
+		equal, err := operate(opcode.EQ, values[0], candidate)
+		if err != nil {
+			return null, err
+		}
+		found, _ = operate(opcode.LogicOr, found, equal) // logic never fails
+	}
+	if found.IsNull() {
 		return null, nil
 	}
-	return result.Bool(found != node.Not), nil
+	return result.Bool(isTrue(found) != node.Not), nil
 }
 
 func (e *evaluator) like(node *ast.PatternLikeOrIlikeExpr) (result.Value, error) {
-	subject := node.Expr
-	if subject == nil { // SHOW ... LIKE
-		subject = &ast.ColumnNameExpr{Name: &ast.ColumnName{Name: ast.NewCIStr(variableColumns[0].Name)}}
-	}
-	values, err := e.evalAll(subject, node.Pattern)
+	values, err := e.evalAll(node.Expr, node.Pattern)
 	switch {
 	case err != nil || slices.Contains(values, null):
 		return null, err
 	case node.Escape != '\\':
 		return null, ErrNeedsPrimary
 	}
-	if e.work += len(values[0].Text) * len(values[1].Text); e.work > maxWork {
-		return null, errTooMuchWork
+	if err := e.spend(len(values[0].Text) * len(values[1].Text)); err != nil {
+		return null, err
 	}
 	return result.Bool(sqltext.Like(strings.ToLower(values[1].Text), strings.ToLower(values[0].Text)) != node.Not), nil
 }
 
-var comparisons = map[opcode.Op][]int{
-	opcode.EQ: {0}, opcode.NE: {-1, 1}, opcode.LT: {-1}, opcode.LE: {-1, 0}, opcode.GT: {1}, opcode.GE: {0, 1},
-}
-
-func operate(op opcode.Op, a, b result.Value) (result.Value, error) {
-	unknown := a.IsNull() || b.IsNull()
-	switch {
-	case op == opcode.LogicOr && (isTrue(a) || isTrue(b)):
-		return result.Bool(true), nil
-	case op == opcode.LogicAnd && (isFalse(a) || isFalse(b)):
-		return result.Bool(false), nil
-	case op == opcode.NullEQ:
-		return result.Bool(a.IsNull() == b.IsNull() && (unknown || compare(a, b) == 0)), nil
-	case unknown:
-		return null, nil
-	case op == opcode.LogicOr || op == opcode.LogicAnd:
-		return result.Bool(op == opcode.LogicAnd), nil
-	case comparisons[op] != nil:
-		return result.Bool(slices.Contains(comparisons[op], compare(a, b))), nil
+// regexp leaves to the primary what Go's expressions could read otherwise than MySQL's.
+func (e *evaluator) regexp(node *ast.PatternRegexpExpr) (result.Value, error) {
+	const longest = 1000
+	values, err := e.evalAll(node.Expr, node.Pattern)
+	if err != nil || slices.Contains(values, null) {
+		return null, err
 	}
-	return arithmetic(op, a, b)
-}
-
-// arithmetic does whole numbers. The rules for the rest are left to the primary.
-func arithmetic(op opcode.Op, a, b result.Value) (result.Value, error) {
-	x, y := integer(a), integer(b)
-	switch {
-	case x == nil || y == nil:
-		return null, ErrNeedsPrimary
-	case op == opcode.Plus:
-		x.Add(x, y)
-	case op == opcode.Minus:
-		x.Sub(x, y)
-	case op == opcode.Mul:
-		x.Mul(x, y)
-	default:
+	text, pattern := values[0].Text, values[1].Text
+	if pattern == "" || len(pattern) > longest || strings.ContainsFunc(text+pattern, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return null, ErrNeedsPrimary
 	}
-	switch {
-	case x.IsInt64():
-		return result.Signed(x.Int64()), nil
-	case x.IsUint64():
-		return result.Unsigned(x.Uint64()), nil
+	if err := e.spend(len(text) * len(pattern)); err != nil {
+		return null, err
 	}
-	return null, mysql.NewError(mysql.ER_DATA_OUT_OF_RANGE, "BIGINT value is out of range")
-}
-
-func integer(v result.Value) *big.Int {
-	if v.Type != result.Int && v.Type != result.Uint {
-		return nil
+	if pattern != e.pattern { // SHOW asks once for each row
+		if e.compiled, err = regexp.Compile("(?i)" + pattern); err != nil {
+			return null, ErrNeedsPrimary
+		}
+		e.pattern = pattern
 	}
-	n, _ := new(big.Int).SetString(v.Text, 10)
-	return n
+	return result.Bool(e.compiled.MatchString(text) != node.Not), nil
 }
-
-// compare orders two values that are not NULL: as numbers if either is one,
-// else as text without regard to case.
-func compare(a, b result.Value) int {
-	if x, y := integer(a), integer(b); x != nil && y != nil {
-		return x.Cmp(y)
-	}
-	if a.Type.IsNumber() || b.Type.IsNumber() {
-		return cmp.Compare(Number(a), Number(b))
-	}
-	return strings.Compare(strings.ToLower(a.Text), strings.ToLower(b.Text))
-}
-
-var leadingNumber = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?`)
-
-// Number converts as MySQL does: the number that the text begins with, else 0.
-func Number(v result.Value) float64 {
-	f, _ := strconv.ParseFloat(leadingNumber.FindString(strings.TrimSpace(v.Text)), 64)
-	return f
-}
-
-func isTrue(v result.Value) bool  { return Number(v) != 0 }
-func isFalse(v result.Value) bool { return !v.IsNull() && !isTrue(v) }

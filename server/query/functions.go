@@ -46,11 +46,11 @@ func (e *evaluator) call(node *ast.FuncCallExpr) (result.Value, error) {
 		return result.String(uuid.NewString()), nil
 	case signature{"if", 3}:
 		if isTrue(args[0]) {
-			return args[1], nil
+			return oneOf(args[1:], 0)
 		}
-		return args[2], nil
+		return oneOf(args[1:], 1)
 	case signature{"ifnull", 2}, signature{"coalesce", max(f.args, 1)}:
-		return args[max(slices.IndexFunc(args, func(v result.Value) bool { return !v.IsNull() }), 0)], nil
+		return oneOf(args, max(slices.IndexFunc(args, func(v result.Value) bool { return !v.IsNull() }), 0))
 	case signature{"lower", 1}, signature{"upper", 1}, signature{"length", 1}, signature{"concat", max(f.args, 1)}:
 		return textFunction(f.name, args), nil
 	case signature{"gtid_subset", 2}, signature{"gtid_subtract", 2}:
@@ -58,6 +58,22 @@ func (e *evaluator) call(node *ast.FuncCallExpr) (result.Value, error) {
 	default:
 		return e.timeFunction(f, args)
 	}
+}
+
+// oneOf returns a value in the type that MySQL gives all the choices together.
+func oneOf(choices []result.Value, chosen int) (result.Value, error) {
+	value := choices[chosen]
+	isFractional := func(v result.Value) bool { return v.Type == result.Decimal || v.Type == result.Double }
+	switch {
+	case value.IsNull():
+	case slices.ContainsFunc(choices, func(v result.Value) bool { return v.Type == result.Text }):
+		value.Type = result.Text
+	case slices.ContainsFunc(choices, func(v result.Value) bool {
+		return isFractional(v) && (v.Type != value.Type || v.Scale() != value.Scale())
+	}):
+		return null, ErrNeedsPrimary
+	}
+	return value, nil
 }
 
 func textFunction(name string, args []result.Value) result.Value {

@@ -3,6 +3,7 @@ package query
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -38,9 +39,13 @@ func Parse(text, serverVersion string) (Statement, error) {
 		r.expected("a keyword")
 		return nil, syntaxError(r.Err)
 	}
+	start := r.Lexer
 	statement := r.replicationStatement()
-	if statement == nil {
-		return parseGeneral(text, r.Version), nil
+	switch {
+	case statement == nil && isForPrimary(start):
+		return Other{text: text, version: r.Version}, nil
+	case statement == nil:
+		return parseEvaluable(text, r.Version), nil
 	}
 	if r.SkipAll(";"); r.Peek().Kind != sqltext.EndOfText {
 		r.expected("the end of the statement")
@@ -53,6 +58,9 @@ func Parse(text, serverVersion string) (Statement, error) {
 
 // Cut splits off the first of several statements; rest is empty after the last.
 func Cut(text string) (first, rest string) {
+	if !strings.Contains(text, ";") {
+		return text, ""
+	}
 	l := lexer(text)
 	// A routine's body holds semicolons of its own, so it is never split.
 	if l.AcceptAny("CREATE", "ALTER") && l.AcceptAny("DEFINER", "PROCEDURE", "FUNCTION", "TRIGGER", "EVENT") || l.SkipTo(";") == "" {
@@ -73,41 +81,54 @@ func MayHoldSecret(text string) bool {
 
 func lexer(text string) sqltext.Lexer { return sqltext.Lexer{Text: text, Charset: "utf8mb4"} }
 
-// parseGeneral gives the TiDB parser the tokens alone, each at its own offset.
-// It would run comments that MySQL skips, and what they hold is not counted.
-func parseGeneral(text string, version int) Statement {
-	statement, readsTables := Evaluable{}, false
+// evaluableStarts are the words with which a statement that the relay evaluates can begin.
+var evaluableStarts = []string{"SELECT", "SET", "SHOW", "USE", "BEGIN", "START", "COMMIT", "ROLLBACK", "(", ";"}
+
+// isForPrimary tells most of what is passed on by its first words, which spares it the parser.
+func isForPrimary(l sqltext.Lexer) bool {
+	first := l.Next()
+	if first.Key == "SELECT" {
+		return l.SkipTo("FROM") != "" && l.Peek().Key != "DUAL"
+	}
+	return first.Kind != sqltext.EndOfText && !slices.Contains(evaluableStarts, first.Key)
+}
+
+func parseEvaluable(text string, version int) Statement {
+	code, markers, ok := bareCode(text, version)
+	if !ok {
+		return Other{}
+	}
+	switch nodes, err := parseTiDB(code); {
+	case err != nil || len(nodes) > 1:
+		return Other{text: text, version: version}
+	case len(nodes) == 0: // comments alone
+		return Evaluable{}
+	default:
+		return Evaluable{node: nodes[0], markers: markers}
+	}
+}
+
+// bareCode leaves the tokens alone, each at its own offset, for the TiDB parser,
+// which would run comments that MySQL skips. It fails for what that must not be given.
+func bareCode(text string, version int) (_ string, markers []int, ok bool) {
 	l, code := lexer(text), bytes.Repeat([]byte(" "), len(text))
 	l.Version = version
-	selects := l.Peek().Key == "SELECT"
 	for count, t := 0, l.Next(); t.Kind != sqltext.EndOfText; count, t = count+1, l.Next() {
 		copy(code[t.Start:], text[t.Start:t.End])
 		switch {
 		case count == maxTokens, strings.HasPrefix(text[t.Start:], "--"): // two signs, which that parser may take for a comment
-			return Other{}
+			return "", nil, false
 		case t.Key == "?":
-			statement.markers = append(statement.markers, t.Start)
-		case t.Key == "FROM" && selects && l.Peek().Key != "DUAL":
-			readsTables = true
+			markers = append(markers, t.Start)
 		}
 	}
-	text = string(code)
-	if readsTables { // most of what is passed on, so it is spared the parser
-		return Other{text: text}
-	}
-	nodes, err := parseTiDB(text)
-	if err != nil || len(nodes) > 1 {
-		return Other{text: text}
-	}
-	if len(nodes) == 1 { // comments alone leave node nil
-		statement.node = nodes[0]
-	}
-	return statement
+	return string(code), markers, true
 }
 
-// SyntaxError says why the text is not one statement that the relay's parser knows, if it is not.
+// SyntaxError says why the text is not one statement that the relay's parser knows, if it can tell.
 func (o Other) SyntaxError() error {
-	nodes, err := parseTiDB(o.text)
+	code, _, _ := bareCode(o.text, o.version)
+	nodes, err := parseTiDB(code)
 	if len(nodes) > 1 {
 		return fmt.Errorf("%d statements, though the client did not ask for several at once", len(nodes))
 	}

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,13 +25,7 @@ func (g globals) Variable(_ context.Context, name string) (Variable, error) {
 	return Variable{Value: value, Origin: Copied, Absent: !ok}, nil
 }
 
-func (g globals) Variables(context.Context) (map[string]Variable, error) {
-	all := map[string]Variable{}
-	for name, value := range g {
-		all[name] = Variable{Value: value, Origin: Copied}
-	}
-	return all, nil
-}
+func (g globals) Names(context.Context) ([]string, error) { return slices.Collect(maps.Keys(g)), nil }
 
 func (g globals) Status() map[string]string { return g }
 
@@ -52,15 +48,9 @@ func run(ctx context.Context, s *Session, text string) (string, error) {
 		return "", err
 	}
 	var texts []string
-	if outcome.Apply(); outcome.Set != nil {
-		for row, err := range outcome.Set.Rows {
-			if err != nil {
-				return "", err
-			}
-			for _, value := range row {
-				texts = append(texts, value.Text)
-			}
-			break
+	if outcome.Apply(); outcome.Set != nil && len(outcome.Set.Rows) > 0 {
+		for _, value := range outcome.Set.Rows[0] {
+			texts = append(texts, value.Text)
 		}
 	}
 	return strings.Join(texts, "|"), nil
@@ -70,8 +60,8 @@ func TestReplicationStatements(t *testing.T) {
 	for text, want := range map[string]Statement{
 		"/* a */ show  MASTER logs ; -- b":                          ShowLogs{},
 		"SHOW /*!80000 BINARY LOG */ STATUS":                        ShowLogStatus{},
-		`SHOW BINLOG EVENTS IN "a\'b" FROM 4 LIMIT 2, 3`:            ShowEvents{File: "a'b", From: 4, Skip: 2, Limit: 3},
-		"SHOW RELAYLOG EVENTS FOR CHANNEL ''":                       ShowEvents{Limit: math.MaxUint64},
+		`SHOW BINLOG EVENTS IN "a\'b" FROM 4 LIMIT 2, 3`:            ShowEvents{File: "a'b", From: 4, Page: Page{2, 3}},
+		"SHOW RELAYLOG EVENTS FOR CHANNEL ''":                       ShowEvents{Page: Page{Limit: math.MaxUint64}},
 		"/*!90000 SELECT */ /*!80402 SHUTDOWN */":                   Refused{What: "SHUTDOWN"},
 		"/*!99999 /* a */ DO /*/ b */ */ SHUTDOWN":                  Refused{What: "SHUTDOWN"},
 		"show slave status":                                         ShowReplicaStatus{Legacy: true},

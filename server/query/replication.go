@@ -108,23 +108,40 @@ func (r *reader) show() Statement {
 	case r.Accept("FULL", "PROCESSLIST"):
 		return ShowProcesses{Full: true}
 	}
-	return nil
+	countOnly := r.Accept("COUNT", "(", "*", ")")
+	switch errorsOnly := r.Accept("ERRORS"); {
+	case !errorsOnly && !r.Accept("WARNINGS"):
+		return nil
+	case countOnly:
+		return ShowDiagnostics{ErrorsOnly: errorsOnly, CountOnly: true}
+	default:
+		return ShowDiagnostics{ErrorsOnly: errorsOnly, Page: r.page()}
+	}
+}
+
+func (r *reader) page() Page {
+	if !r.Accept("LIMIT") {
+		return Page{Limit: math.MaxUint64}
+	}
+	page := Page{Limit: r.number()}
+	if r.Accept(",") {
+		page.Skip, page.Limit = page.Limit, r.number()
+	} else if r.Accept("OFFSET") {
+		page.Skip = r.number()
+	}
+	return page
 }
 
 func (r *reader) showEvents() Statement {
-	show := ShowEvents{Limit: math.MaxUint64}
+	var show ShowEvents
 	if r.Accept("IN") {
 		show.File = r.text()
 	}
 	if r.Accept("FROM") {
 		show.From = r.number()
 	}
-	if r.Accept("LIMIT") {
-		if show.Limit = r.number(); r.Accept(",") {
-			show.Skip, show.Limit = show.Limit, r.number()
-		} else if r.Accept("OFFSET") {
-			show.Skip = r.number()
-		}
+	if show.Page = r.page(); show.Page == (Page{}) { // MySQL takes LIMIT 0 for no limit here
+		show.Limit = math.MaxUint64
 	}
 	r.channel()
 	return show
@@ -204,7 +221,7 @@ func (r *reader) rest() string {
 }
 
 func (r *reader) expression() Expression {
-	if statement, ok := parseGeneral("DO "+r.rest(), r.Version).(Evaluable); ok {
+	if statement, ok := parseEvaluable("DO "+r.rest(), r.Version).(Evaluable); ok {
 		if do, ok := statement.node.(*ast.DoStmt); ok && len(do.Exprs) == 1 {
 			return Expression{do.Exprs[0], statement.markers}
 		}

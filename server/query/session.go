@@ -3,11 +3,8 @@ package query
 import (
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"strings"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
 	"github.com/mysql-relay/relay/server/result"
@@ -28,6 +25,8 @@ const (
 	Own
 	// Coordinate values say how far the relay's log reaches. The primary's are further on.
 	Coordinate
+	// Diagnostic values describe the statement before, whichever server ran it.
+	Diagnostic
 )
 
 // Variable is a global system variable.
@@ -41,7 +40,8 @@ type Variable struct {
 // Globals gives a session the server's variables, by their lower-case names.
 type Globals interface {
 	Variable(ctx context.Context, name string) (Variable, error)
-	Variables(ctx context.Context) (map[string]Variable, error)
+	// Names lists them in any order, perhaps with repeats and absent ones.
+	Names(ctx context.Context) ([]string, error)
 	// Status returns the rows of SHOW STATUS.
 	Status() map[string]string
 }
@@ -54,15 +54,19 @@ type Session struct {
 	Database   string
 	// Collation is the one that the client named at its login, if it is known.
 	Collation string
-	// LastError and Warning are those of the last statement, for SHOW WARNINGS.
-	LastError, Warning *mysql.MyError
+	// Diagnostics are those of the current statement, and between statements of the last.
+	Diagnostics Diagnostics
 
+	before Diagnostics
 	user   map[string]result.Value
-	system map[string]result.Value // set in this session
+	system settings
 }
 
+// settings are the system variables that a session has set.
+type settings map[string]result.Value
+
 // Reset forgets all that the client has set.
-func (s *Session) Reset() { s.user, s.system, s.LastError, s.Warning = nil, nil, nil, nil }
+func (s *Session) Reset() { s.user, s.system, s.Diagnostics = nil, nil, Diagnostics{} }
 
 // UserVariable returns the first of the named variables that is not NULL.
 func (s *Session) UserVariable(names ...string) result.Value {
@@ -107,12 +111,6 @@ func (o Outcome) Apply() {
 	}
 }
 
-// IsDiagnostic reports whether the statement asks about the one before it.
-func (e Evaluable) IsDiagnostic() bool {
-	show, ok := e.node.(*ast.ShowStmt)
-	return ok && (show.Tp == ast.ShowWarnings || show.Tp == ast.ShowErrors)
-}
-
 // Run evaluates a statement with a value for each of its parameters.
 func (s *Session) Run(ctx context.Context, statement Evaluable, parameters []result.Value) (Outcome, error) {
 	e := s.evaluator(ctx, statement.markers, parameters)
@@ -152,7 +150,7 @@ func (e *evaluator) selectValues(node *ast.SelectStmt) (*result.Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		column := result.Column{Name: columnName(field), Type: value.Type, Nullable: true}
+		column := result.Column{Name: columnName(field), Type: value.Type, Nullable: true, Scale: uint8(value.Scale())}
 		if value.IsNull() {
 			column.Type = result.Text
 		}
@@ -190,72 +188,4 @@ func columnName(field *ast.SelectField) string {
 		}
 	}
 	return strings.ToValidUTF8(name[:min(len(name), longest)], "")
-}
-
-func (e *evaluator) show(node *ast.ShowStmt) (*result.Set, error) {
-	switch node.Tp {
-	case ast.ShowVariables:
-		variables, err := e.allVariables(node.GlobalScope)
-		if err != nil {
-			return nil, err
-		}
-		return e.showMatching(node, variables)
-	case ast.ShowStatus:
-		variables := map[string]Variable{}
-		for name, value := range e.session.Globals.Status() {
-			variables[name] = Variable{Value: value, Origin: Own}
-		}
-		return e.showMatching(node, variables)
-	case ast.ShowWarnings, ast.ShowErrors:
-		return e.session.diagnostics(node.Tp == ast.ShowWarnings, node.CountWarningsOrErrors), nil
-	default:
-		return nil, ErrNeedsPrimary
-	}
-}
-
-func (e *evaluator) showMatching(node *ast.ShowStmt, variables map[string]Variable) (*result.Set, error) {
-	condition := node.Where
-	if node.Pattern != nil {
-		condition = node.Pattern
-	}
-	var rows []result.Row
-	for _, name := range slices.Sorted(maps.Keys(variables)) {
-		variable := variables[name]
-		e.row = result.Row{result.String(name), result.String(variable.Value)}
-		matches, err := e.holds(condition)
-		if err != nil {
-			return nil, err
-		}
-		if matches {
-			if e.outcome.Reads |= variable.Origin; !variable.Absent {
-				rows = append(rows, e.row)
-			}
-		}
-	}
-	return result.Table(variableColumns, rows...), nil
-}
-
-var variableColumns = []result.Column{{Name: "Variable_name", Type: result.Text}, {Name: "Value", Type: result.Text, Nullable: true}}
-
-func (s *Session) diagnostics(withWarnings, countOnly bool) *result.Set {
-	var rows []result.Row
-	add := func(level string, e *mysql.MyError) {
-		if e != nil {
-			rows = append(rows, result.Row{result.String(level), result.Unsigned(e.Code), result.String(e.Message)})
-		}
-	}
-	if withWarnings {
-		add("Warning", s.Warning)
-	}
-	add("Error", s.LastError)
-	if countOnly {
-		name := "@@session.error_count"
-		if withWarnings {
-			name = "@@session.warning_count"
-		}
-		return result.Table([]result.Column{{Name: name, Type: result.Uint}}, result.Row{result.Unsigned(len(rows))})
-	}
-	return result.Table([]result.Column{
-		{Name: "Level", Type: result.Text}, {Name: "Code", Type: result.Uint32}, {Name: "Message", Type: result.Text},
-	}, rows...)
 }

@@ -1,8 +1,8 @@
 // Package query parses the SQL that clients send to the relay, and evaluates
 // the part that needs only variables: SELECT without tables, SET, and SHOW
-// VARIABLES, STATUS and WARNINGS. The TiDB parser reads those. Replication
-// statements, which it lacks, are read here and come back as types of their
-// own for the server to carry out.
+// VARIABLES and STATUS. The TiDB parser reads those. The statements that it
+// lacks, most of them for replication, are read here and come back as types of
+// their own for the server to carry out.
 package query
 
 import (
@@ -39,7 +39,8 @@ type Evaluable struct {
 // Other is a statement that only the primary can judge.
 type Other struct {
 	is
-	text string // empty if it is too long for the parser
+	text    string
+	version int
 }
 
 // Prepare is PREPARE name FROM source.
@@ -65,8 +66,19 @@ type ShowLogStatus struct{ is }
 // ShowEvents is SHOW BINLOG EVENTS or SHOW RELAYLOG EVENTS.
 type ShowEvents struct {
 	is
-	File              string // empty for the oldest
-	From, Skip, Limit uint64
+	File string // empty for the oldest
+	From uint64
+	Page
+}
+
+// Page is a LIMIT clause.
+type Page struct{ Skip, Limit uint64 }
+
+// ShowDiagnostics is SHOW [COUNT(*)] WARNINGS or ERRORS.
+type ShowDiagnostics struct {
+	is
+	ErrorsOnly, CountOnly bool
+	Page
 }
 
 // ShowReplicas is SHOW REPLICAS, or with Legacy SHOW SLAVE HOSTS.

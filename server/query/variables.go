@@ -2,7 +2,6 @@ package query
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +16,7 @@ import (
 const maxStateSize = 4 << 20
 
 // sessionOnly holds variables that SHOW GLOBAL VARIABLES does not list.
-var sessionOnly = map[string]string{"sql_log_bin": "ON", "gtid_next": "AUTOMATIC", "last_insert_id": "0"}
+var sessionOnly = map[string]string{"sql_log_bin": "ON", "gtid_next": "AUTOMATIC", "last_insert_id": "0", errorCount: "0", warningCount: "0"}
 
 // switchesByName are the variables that may be ON or OFF but select as words,
 // where the others select as 1 or 0.
@@ -34,8 +33,6 @@ var twins = map[string]string{
 	"tx_read_only": "transaction_read_only", "transaction_read_only": "tx_read_only",
 }
 
-var decimalNumber = regexp.MustCompile(`^\d+\.\d+$`)
-
 // typed turns a value as SHOW VARIABLES prints it into what SELECT gives.
 func typed(name, text string) result.Value {
 	if (text == "ON" || text == "OFF") && !slices.Contains(switchesByName, name) {
@@ -47,7 +44,7 @@ func typed(name, text string) result.Value {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil && n < 0 {
 		return result.Signed(n)
 	}
-	if decimalNumber.MatchString(text) {
+	if _, isNumber := result.ParseDecimal(text); isNumber && strings.Contains(text, ".") {
 		return result.Value{Type: result.Double, Text: text}
 	}
 	return result.String(text)
@@ -60,27 +57,26 @@ func (e *evaluator) variable(node *ast.VariableExpr) (result.Value, error) {
 		return result.Value{}, ErrNeedsPrimary
 	case !node.IsSystem:
 		return e.session.user[name], nil
+	case sessionOnly[name] != "" && node.IsGlobal:
+		return null, result.Errorf(mysql.ER_INCORRECT_GLOBAL_LOCAL_VAR, "Variable '%s' is a SESSION variable", name)
+	case name == errorCount || name == warningCount:
+		e.outcome.Reads |= Diagnostic
+		return result.Unsigned(len(e.session.before.rows(name))), nil
 	}
 	return e.system(name, node.IsGlobal)
 }
 
-// namesVariables are those that SET NAMES sets to a character set.
-var namesVariables = []string{"character_set_client", "character_set_connection", "character_set_results"}
-
 // setting returns a system variable's value in this session, unless it has the global one.
-func (s *Session) setting(name string) (_ result.Value, isSet bool) {
-	if value, isSet := s.system[name]; isSet || s.Collation == "" {
-		return value, isSet
+func (e *evaluator) setting(name string) (_ result.Value, isSet bool) {
+	value, isSet := e.session.system[name]
+	if !isSet && e.session.Collation != "" && slices.Contains(namesVariables, name) {
+		return e.nameIn(name, collation(e.session.Collation)), true
 	}
-	if slices.Contains(namesVariables, name) {
-		set, _, _ := strings.Cut(s.Collation, "_")
-		return result.String(set), true
-	}
-	return result.String(s.Collation), name == "collation_connection"
+	return value, isSet
 }
 
 func (e *evaluator) system(name string, global bool) (result.Value, error) {
-	value, isSet := e.session.setting(name)
+	value, isSet := e.setting(name)
 	switch {
 	case global || !isSet:
 		variable, err := e.lookUp(name)
@@ -91,37 +87,26 @@ func (e *evaluator) system(name string, global bool) (result.Value, error) {
 	return typed(name, value.Text), nil
 }
 
-func (e *evaluator) lookUp(name string) (Variable, error) {
+// globalOrDefault returns the value with which a session begins.
+func (e *evaluator) globalOrDefault(name string) (Variable, error) {
 	if value, ok := sessionOnly[name]; ok {
 		return Variable{Value: value}, nil
 	}
-	variable, err := e.session.Globals.Variable(e.ctx, name)
+	return e.session.Globals.Variable(e.ctx, name)
+}
+
+// lookUp is globalOrDefault for a name that the statement gives.
+func (e *evaluator) lookUp(name string) (Variable, error) {
+	variable, err := e.globalOrDefault(name)
 	if e.outcome.Reads |= variable.Origin; err == nil && variable.Absent {
 		err = result.Errorf(mysql.ER_UNKNOWN_SYSTEM_VARIABLE, "Unknown system variable '%.64s'", name)
 	}
 	return variable, err
 }
 
-func (e *evaluator) allVariables(global bool) (map[string]Variable, error) {
-	variables, err := e.session.Globals.Variables(e.ctx)
-	if err != nil || global {
-		return variables, err
-	}
-	for name, value := range sessionOnly {
-		variables[name] = Variable{Value: value}
-	}
-	for name, variable := range variables {
-		if value, isSet := e.session.setting(name); isSet {
-			variable.Value = value.Text
-			variables[name] = variable
-		}
-	}
-	return variables, nil
-}
-
 // set evaluates every value before it assigns any, as MySQL does.
 func (e *evaluator) set(node *ast.SetStmt) error {
-	user, system := map[string]result.Value{}, map[string]result.Value{}
+	user, system := map[string]result.Value{}, settings{}
 	maps.Copy(user, e.session.user)
 	maps.Copy(system, e.session.system)
 	changes := UserVariables
@@ -164,31 +149,31 @@ func stateSize(variables map[string]result.Value) (size int) {
 	return size
 }
 
-func (e *evaluator) setNames(system map[string]result.Value, assignment *ast.VariableAssignment) error {
-	for _, name := range namesVariables {
-		if err := e.setSystem(system, name, assignment.Value); err != nil {
-			return err
-		}
-	}
-	if assignment.ExtendValue != nil {
-		return e.setSystem(system, "collation_connection", assignment.ExtendValue)
-	}
-	return nil
-}
-
-func (e *evaluator) setSystem(system map[string]result.Value, name string, node ast.ExprNode) (err error) {
-	var value result.Value
+// assigned evaluates what is assigned to a system variable.
+func (e *evaluator) assigned(name string, node ast.ExprNode) (result.Value, error) {
 	switch node := node.(type) {
 	case *ast.DefaultExpr:
+		return e.system(name, true)
+	case *ast.ColumnNameExpr: // a bare word, such as OFF
+		return result.String(strings.Clone(node.Name.Name.O)), nil
+	}
+	return e.evalCopy(node)
+}
+
+func (e *evaluator) setSystem(system settings, name string, node ast.ExprNode) error {
+	if _, isDefault := node.(*ast.DefaultExpr); isDefault && !slices.Contains(namesVariables, name) {
 		delete(system, name)
 		delete(system, twins[name])
 		return nil
-	case *ast.ColumnNameExpr: // a bare word, such as OFF
-		value = result.String(strings.Clone(node.Name.Name.O))
-	default:
-		if value, err = e.evalCopy(node); err != nil {
-			return err
-		}
+	}
+	value, err := e.assigned(name, node)
+	switch {
+	case err != nil:
+		return err
+	case slices.Contains(namesVariables, name):
+		return e.setName(system, name, value)
+	case name == errorCount || name == warningCount:
+		return result.Errorf(mysql.ER_INCORRECT_GLOBAL_LOCAL_VAR, "Variable '%s' is a read only variable", name)
 	}
 	if name == "tx_isolation_one_shot" { // SET TRANSACTION, for the next one alone
 		return nil
