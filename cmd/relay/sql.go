@@ -18,6 +18,8 @@ func sqlCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&options.Undo, "undo", false, "take the changes back, newest first")
 	cmd.Flags().BoolVar(&options.Plain, "plain", false, "write plain statements, taking it that no table has generated columns; the script checks that first")
 	cmd.Flags().BoolVar(&options.AllowTriggers, "allow-triggers", false, "let the script run on tables whose triggers would fire again")
+	cmd.Flags().BoolVar(&options.AllowCascades, "allow-cascades", false, "let an undo run where foreign keys have changed, or will change, rows that the log lacks")
+	cmd.Flags().BoolVar(&options.Force, "force", false, "overwrite later changes and pass over rows that are gone, where the script would stop")
 
 	cmd.RunE = printing(func(cmd *cobra.Command, paths []string) error {
 		job, closeJob, err := flags.job(cmd.Context(), paths, nil)

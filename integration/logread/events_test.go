@@ -257,7 +257,7 @@ func TestLogsWithoutMetadata(t *testing.T) {
 		`{"@1":{"signed":-56,"unsigned":200},"@2":{"hex":"e9"},"@3":2}`: {"events", "--json", path},
 		`INSERT id=200 name="é" e="b"`:                                  ask("events", path),
 		"VALUES (200, X'e9', 2);":                                       ask("sql", path),
-		"DELETE FROM `d`.`t` WHERE `id`=200;":                           ask("sql", "--undo", path),
+		"DELETE FROM `d`.`t` WHERE `id`=200 AND":                        ask("sql", "--undo", path),
 	} {
 		if got := relay(t, args...); !strings.Contains(got, want) {
 			t.Errorf("%q: no %q in\n%s", args, want, got)

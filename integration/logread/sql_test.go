@@ -18,6 +18,16 @@ func sameContents(t *testing.T, m *harness.MySQL, what string, want harness.Cont
 	}
 }
 
+// stopsScript requires that a script fails, and leaves the tables as they were.
+func stopsScript(t *testing.T, m *harness.MySQL, script, why string) {
+	t.Helper()
+	before := m.Contents(t)
+	if result := pipe(t, m, script); result.ExitCode == 0 || !strings.Contains(result.Stderr, why) {
+		t.Errorf("want a stop for %q, got %+v", why, result)
+	}
+	sameContents(t, m, "the stop", before)
+}
+
 // bothWays logs changes, and checks that the scripts take them back and make them again.
 func bothWays(t *testing.T, m *harness.MySQL, changes ...string) {
 	t.Helper()
@@ -91,6 +101,12 @@ func TestHardCases(t *testing.T) {
 		"UPDATE t SET a = 5 WHERE h = 2", "DELETE FROM t WHERE h = 1")
 	run("names that end in a backslash",
 		[]string{"CREATE TABLE `運\\` (`a\\` INT, `運` CHAR(9))"}, "INSERT INTO `運\\` VALUES (1, '運\\\\'), (2, '\\\\! false')")
+	run("names and values full of quotes",
+		[]string{"CREATE TABLE `\"t` (`\"id` INT PRIMARY KEY, `\"'\"\"\"\"\"\"` TEXT, e ENUM('\"', 'b'))"},
+		"INSERT INTO `\"t` VALUES "+`(1, '"a" "b" "c" "d" ''é'' \\', 1), (2, '', 2)`, "UPDATE `\"t` SET e = 3 - e, `\"id` = `\"id` + 2")
+	run("a document that is only stored otherwise",
+		[]string{"CREATE TABLE t (id INT PRIMARY KEY, j JSON)", `INSERT INTO t VALUES (1, '["a long string"]')`, "UPDATE t SET j = JSON_SET(j, '$[0]', 'x')"},
+		`UPDATE t SET j = '["x"]'`, "INSERT INTO t VALUES (2, NULL)")
 	run("images without blobs", []string{plain, "INSERT INTO t VALUES (1, 1, 'x')"},
 		"SET binlog_row_image = NOBLOB", "UPDATE t SET v = 2, id = 3", "SET binlog_row_image = MINIMAL", "INSERT INTO t (id) VALUES (2)")
 	run("XA", []string{plain},
@@ -113,28 +129,6 @@ func TestHardCases(t *testing.T) {
 		"BEGIN", "SAVEPOINT early", "INSERT INTO t (id) VALUES (1)", "INSERT INTO m VALUES (1)", "ROLLBACK TO early",
 		"INSERT INTO t (id) VALUES (2)", "SAVEPOINT `a b`", "INSERT INTO t (id) VALUES (3)", "SAVEPOINT c", "INSERT INTO m VALUES (2)", "ROLLBACK TO `A B`",
 		"INSERT INTO t (id) VALUES (4)", "COMMIT")
-}
-
-func TestCascades(t *testing.T) {
-	setUp := []string{"CREATE DATABASE d", "USE d", "CREATE TABLE parent (id INT PRIMARY KEY)",
-		"CREATE TABLE child (id INT, up INT, FOREIGN KEY (up) REFERENCES parent (id) ON DELETE CASCADE ON UPDATE CASCADE)",
-		"INSERT INTO parent VALUES (1), (2), (3)", "INSERT INTO child VALUES (1, 1), (2, 2), (2, 2), (3, 3)"}
-	const update, remove = "UPDATE d.parent SET id = id + 1 ORDER BY id DESC", "DELETE FROM d.parent WHERE id = 3"
-
-	m := server(t, harness.MySQL96) // logs them
-	m.Exec(t, setUp...)
-	bothWays(t, m, update, remove)
-
-	m = server(t, harness.MySQL84)
-	m.Exec(t, setUp...)
-	bothWays(t, m, update)
-	if result := pipe(t, m, relay(t, "sql", "--undo", logOf(t, m, remove))); result.ExitCode != 0 || !strings.Contains(result.Stdout, "deletes from parent cascaded to child") {
-		t.Errorf("no warning: %+v", result)
-	}
-	m.Exec(t, "CREATE TABLE d.orphan (up INT, FOREIGN KEY (up) REFERENCES parent (id) ON UPDATE SET NULL)")
-	if result := pipe(t, m, relay(t, "sql", "--undo", logOf(t, m, update))); !strings.Contains(result.Stdout, "key changes in parent cascaded to orphan") {
-		t.Errorf("no warning: %+v", result)
-	}
 }
 
 func TestWhatCannotBeExactIsRefused(t *testing.T) {
@@ -197,11 +191,7 @@ func TestScriptsCheckTheirServer(t *testing.T) {
 	path := logOf(t, m, "DELETE FROM d.t", "INSERT INTO d.first VALUES (1)")
 	stops := func(why string, flags ...string) {
 		t.Helper()
-		before := m.Contents(t)
-		if result := pipe(t, m, relay(t, append([]string{"sql", "--undo", path}, flags...)...)); result.ExitCode == 0 || !strings.Contains(result.Stderr, why) {
-			t.Errorf("want a stop for %q, got %+v", why, result)
-		}
-		sameContents(t, m, "the stop", before)
+		stopsScript(t, m, relay(t, append([]string{"sql", "--undo", path}, flags...)...), why)
 	}
 	stops("d.t has other generated columns", "--plain")
 	m.Exec(t, "ALTER TABLE d.t RENAME COLUMN g TO h")
@@ -219,39 +209,6 @@ func TestStatementsArePlainWhenTheLogShowsTheTable(t *testing.T) {
 	script := relay(t, "sql", m.BinlogPath("binlog.000001"))
 	if !strings.Contains(script, "\nINSERT INTO `d`.`t` (`id`, `v`) VALUES (1, 2);\n") || strings.Count(script, "PREPARE") != 1 {
 		t.Errorf("script:\n%s", script)
-	}
-}
-
-func TestUndoAfterLaterChanges(t *testing.T) {
-	m := server(t, harness.MySQL84)
-	m.Exec(t, "CREATE DATABASE d")
-	undoAfter := func(later string) harness.Result {
-		m.Exec(t, "DROP TABLE IF EXISTS d.t",
-			"CREATE TABLE d.t (id INT PRIMARY KEY, n INT UNSIGNED, s VARCHAR(9) CHARSET latin1, m DECIMAL(5,2), at DATETIME(3))",
-			"INSERT INTO d.t VALUES (1, 1000, 'abcdef', 1.25, NULL)")
-		path := logOf(t, m, "UPDATE d.t SET n = 0, s = '', m = 0")
-		m.Exec(t, later)
-		return pipe(t, m, relay(t, "sql", "--undo", path))
-	}
-	for later, want := range map[string]string{
-		"UPDATE d.t SET at = '2024-02-29'": "1000 abcdef 1.25 2024-02-29 00:00:00.000",
-		"ALTER TABLE d.t MODIFY n BIGINT, MODIFY s TEXT CHARSET latin1, MODIFY m DECIMAL(7,3)": "1000 abcdef 1.250",
-	} {
-		equal(t, later, undoAfter(later), harness.Result{})
-		equal(t, later, m.Value(t, "SELECT CONCAT_WS(' ', n, s, m, at) FROM d.t"), want)
-	}
-	for alteration, why := range map[string]string{
-		"MODIFY n INT":                             "column n of d.t",
-		"MODIFY n INT UNSIGNED NOT NULL":           "column n of d.t",
-		"MODIFY s VARCHAR(3) CHARSET latin1":       "column s of d.t",
-		"CONVERT TO CHARSET utf8mb4":               "column s of d.t",
-		"MODIFY m DECIMAL(5,1)":                    "column m of d.t",
-		"MODIFY at DATETIME":                       "column at of d.t",
-		"DROP PRIMARY KEY, ADD UNIQUE KEY (n, id)": "no longer unique",
-	} {
-		if result := undoAfter("ALTER TABLE d.t " + alteration); result.ExitCode == 0 || !strings.Contains(result.Stderr, why) {
-			t.Errorf("%s: want a stop for %q, got %+v", alteration, why, result)
-		}
 	}
 }
 

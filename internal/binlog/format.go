@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -65,7 +66,11 @@ func CheckFlavour(serverVersion string) error {
 // VersionAtLeast compares a version such as "8.0.33-log" with a release.
 func VersionAtLeast(serverVersion string, major, minor, patch int) bool {
 	var have [3]int
-	_, _ = fmt.Sscanf(serverVersion, "%d.%d.%d", &have[0], &have[1], &have[2]) // missing parts count as 0
+	for i, rest := 0, serverVersion; i < len(have); i++ {
+		after := strings.TrimLeft(rest, "0123456789")
+		have[i], _ = strconv.Atoi(rest[:len(rest)-len(after)]) // a missing part counts as 0
+		rest = strings.TrimPrefix(after, ".")
+	}
 	return slices.Compare(have[:], []int{major, minor, patch}) >= 0
 }
 

@@ -78,15 +78,11 @@ func (s *Scanner) fill() ([]byte, error) {
 	if s.offset >= s.limit {
 		return nil, io.EOF
 	}
-	if s.pooled == nil {
-		s.pooled, _ = windows.Get().(*[WindowSize]byte)
-	}
-	s.window, s.start = nil, s.offset
-	b := s.pooled[:min(WindowSize, s.limit-s.offset)]
-	if err := s.read(b); err != nil {
+	b, err := s.load()
+	if err != nil {
 		return nil, err
 	}
-	if s.window = b; len(b) < HeaderSize {
+	if len(b) < HeaderSize {
 		return nil, ErrTruncated
 	}
 	switch size := Event(b).Size(); {
@@ -95,6 +91,20 @@ func (s *Scanner) fill() ([]byte, error) {
 	case !s.fits(size):
 		return nil, ErrTruncated
 	}
+	return b, nil
+}
+
+// load moves the window to the Scanner's offset.
+func (s *Scanner) load() ([]byte, error) {
+	if s.pooled == nil {
+		s.pooled, _ = windows.Get().(*[WindowSize]byte)
+	}
+	s.window, s.start = nil, s.offset
+	b := s.pooled[:min(WindowSize, s.limit-s.offset)]
+	if err := s.read(b); err != nil {
+		return nil, err
+	}
+	s.window = b
 	return b, nil
 }
 
@@ -153,15 +163,15 @@ func (s *Scanner) Next() (Event, error) {
 // ReadFormat checks the magic bytes, reads the format description, and leaves
 // the Scanner after it.
 func (s *Scanner) ReadFormat() (Format, error) {
-	var magic [len(Magic)]byte
 	if s.limit < FirstOffset {
 		return Format{}, ErrTruncated
 	}
 	s.offset = 0
-	if err := s.read(magic[:]); err != nil {
+	head, err := s.load()
+	if err != nil {
 		return Format{}, err
 	}
-	switch string(magic[:]) {
+	switch string(head[:len(Magic)]) {
 	case Magic:
 	case "\xfdbin":
 		return Format{}, errors.New("the file is encrypted (binlog_encryption): read it through its server or a relay, which send it decrypted")

@@ -4,10 +4,7 @@ package charset
 
 import (
 	"fmt"
-	"strings"
-	"unicode/utf8"
 
-	tidb "github.com/pingcap/tidb/pkg/parser/charset"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/japanese"
@@ -29,35 +26,6 @@ const (
 	UTF8MB3 Charset = "utf8mb3"
 	UTF8MB4 Charset = "utf8mb4"
 )
-
-// The parser's table ends before the collations that 8.0.30 added: for each of
-// these languages, one that ignores accents and case and one that does not.
-var lateLanguages = [...]string{"nb", "nn", "sr_latn", "bs", "bg", "gl", "mn_cyrl"}
-
-const firstLateCollation = 310
-
-// CollationName returns the name of a collation number, or "".
-func CollationName(id int) string {
-	if late := id - firstLateCollation; late >= 0 && late < 2*len(lateLanguages) {
-		return "utf8mb4_" + lateLanguages[late/2] + [...]string{"_0900_ai_ci", "_0900_as_cs"}[late%2]
-	}
-	if collation, err := tidb.GetCollationByID(id); err == nil {
-		return collation.Name
-	}
-	return ""
-}
-
-// OfCollation returns the character set of a collation number, or Unknown.
-func OfCollation(id int) Charset {
-	name, _, _ := strings.Cut(CollationName(id), "_")
-	if name == "utf8" {
-		return UTF8MB3
-	}
-	return Charset(name)
-}
-
-// IgnoresCase reports whether a collation takes a and A for the same letter.
-func IgnoresCase(id int) bool { return strings.HasSuffix(CollationName(id), "_ci") }
 
 var encodings = map[Charset]encoding.Encoding{
 	"big5":     traditionalchinese.Big5,
@@ -133,13 +101,6 @@ func (c Charset) Decode(text string) (string, error) {
 	return enc.NewDecoder().String(text)
 }
 
-// ByteMap returns the characters of a set that has one byte for each, and nil
-// for any other.
-func (c Charset) ByteMap() *charmap.Charmap {
-	byteMap, _ := encodings[c].(*charmap.Charmap)
-	return byteMap
-}
-
 // Encode converts UTF-8 text to c, and fails if c lacks one of its characters.
 func (c Charset) Encode(text string) (string, error) {
 	if c == UTF8MB3 {
@@ -161,15 +122,7 @@ func (c Charset) Encode(text string) (string, error) {
 }
 
 func (c Charset) needsNoConversion(text string) bool {
-	if c.IsUTF8() || c == Binary {
-		return true
-	}
-	for i := range len(text) {
-		if text[i] >= utf8.RuneSelf {
-			return false
-		}
-	}
-	return c.MinBytes() == 1
+	return c.IsUTF8() || c == Binary || c.MinBytes() == 1 && isASCII(text)
 }
 
 // HidesASCII reports whether text starts with a two-byte character of a set

@@ -1,10 +1,10 @@
 package logread
 
 import (
-	"strconv"
 	"time"
 
 	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/internal/rows"
 )
 
 // Cached remembers the text of a value that seldom changes from one event to
@@ -28,5 +28,5 @@ func LocalTime(stamp uint32) string { return time.Unix(int64(stamp), 0).Format(t
 // AppendGTID appends id as text.
 func AppendGTID(dst []byte, id gtid.GTID, origin *Cached[gtid.Origin]) []byte {
 	dst = append(dst, origin.Of(id.Origin, gtid.Origin.String)...)
-	return strconv.AppendInt(append(dst, ':'), int64(id.Number), 10)
+	return rows.AppendUint(append(dst, ':'), uint64(id.Number))
 }

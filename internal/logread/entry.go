@@ -3,6 +3,7 @@ package logread
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/mysql-relay/relay/filter/statement"
 	"github.com/mysql-relay/relay/internal/binlog"
@@ -68,8 +69,11 @@ var controlWords = [...]string{
 }
 
 func controlOf(text []byte) (control Control, name []byte) {
-	for control := Begin; control <= XARollback; control++ {
+	for control := Begin; control <= XARollback && len(text) > 0; control++ {
 		words := controlWords[control]
+		if text[0] != words[0] {
+			continue
+		}
 		if name, found := bytes.CutPrefix(text, []byte(words)); found && (len(name) > 0) == (words[len(words)-1] == ' ') {
 			return control, name
 		}
@@ -87,17 +91,28 @@ type Entry struct {
 	// Table is set for TABLE_MAP and rows events, and Rows for the latter.
 	Table *Table
 	Rows  rows.Event
+	// MayBeReferredTo marks rows from a statement that used a table which a foreign
+	// key refers to. Only the server where the statement ran logs that.
+	MayBeReferredTo bool
 
-	// Query is set for statements. Then so is Control, with the savepoint or
-	// XID that it names, or else Statement.
+	// Query is set for statements. Control is set if it is one, with the
+	// savepoint or XID that it names.
 	Query       binlog.Query
 	Control     Control
 	ControlName []byte
-	Statement   *statement.Statement
 	// InTransaction marks a statement that follows a BEGIN.
 	InTransaction bool
 	// WritesOthers marks a statement that may also write what is not selected.
 	WritesOthers bool
+
+	statement *statement.Statement
+	database  string // of this or an earlier statement
+}
+
+// reset makes e the entry of another event. It is faster than a new one.
+func (e *Entry) reset(r *Record, t *Transaction) {
+	e.Record, e.Transaction, e.Table, e.Rows.Flags = *r, t, nil, 0
+	e.Control, e.InTransaction, e.WritesOthers, e.statement = NoControl, false, false, nil
 }
 
 // IsQuery reports whether Query is set.
@@ -112,18 +127,60 @@ func (e *Entry) IsPrepare() bool {
 }
 
 func (e *Entry) parseQuery() (err error) {
-	if e.Query, err = e.Format.ParseQuery(e.Event); err != nil {
-		return err
+	if e.Query, err = e.Format.ParseQuery(e.Event); err == nil {
+		e.Control, e.ControlName = controlOf(e.Query.Text)
 	}
-	if e.Control, e.ControlName = controlOf(e.Query.Text); e.Control == NoControl {
+	return err
+}
+
+// IsStatement reports whether the event is a query that is no Control.
+func (e *Entry) IsStatement() bool { return e.IsQuery() && e.Control == NoControl }
+
+// Database returns a query's default database.
+func (e *Entry) Database() string {
+	if e.database != string(e.Query.Database) {
+		e.database = string(e.Query.Database)
+	}
+	return e.database
+}
+
+// Statement parses a query for which IsStatement holds. That takes several times
+// as long as printing it, so it is left until someone asks.
+func (e *Entry) Statement() *statement.Statement {
+	if e.statement == nil {
 		session := e.Query.Session()
-		e.Statement = statement.Parse(statement.Source{
-			Text: string(e.Query.Text), Database: string(e.Query.Database),
+		e.statement = statement.Parse(statement.Source{
+			Text: string(e.Query.Text), Database: e.Database(),
 			Charset: charset.OfCollation(int(session.Client)), SQLMode: session.SQLMode,
 			UpdatedTables: session.UpdatedTables, InTransaction: e.InTransaction,
 		})
 	}
-	return nil
+	return e.statement
+}
+
+// IsPlainChange tells without parsing that a statement is an INSERT, UPDATE, DELETE
+// or REPLACE inside a transaction. It misses those that start with a comment.
+func (e *Entry) IsPlainChange() bool {
+	verb := bytes.TrimLeft(e.Query.Text, " \t\r\n")
+	verb = verb[:min(len(verb), len("INSERT"))]
+	return e.InTransaction && slices.ContainsFunc(changeVerbs, func(known []byte) bool { return bytes.EqualFold(verb, known) })
+}
+
+var changeVerbs = bytes.Fields([]byte("INSERT UPDATE DELETE REPLAC"))
+
+// IsServerWritten reports whether a statement is the CREATE TABLE that the server
+// logs for CREATE TABLE ... SELECT.
+func (e *Entry) IsServerWritten() bool {
+	return e.InTransaction && bytes.HasPrefix(e.Query.Text, []byte("CREATE TABLE "))
+}
+
+// TextCollation returns the collation that a statement's text is in.
+func (e *Entry) TextCollation() uint16 {
+	const utf8mb4 = 45
+	if e.IsServerWritten() { // whatever the event says
+		return utf8mb4
+	}
+	return e.Query.Session().Client
 }
 
 // role is what an event is for, which decides when it is shown.
@@ -139,7 +196,7 @@ const (
 
 func (e *Entry) role() role {
 	switch kind := e.Event.Kind(); {
-	case kind.IsRows() || e.Statement != nil || e.Control == XACommit || e.Control == XARollback || kind == binlog.KindIncident:
+	case kind.IsRows() || e.IsStatement() || e.Control == XACommit || e.Control == XARollback || kind == binlog.KindIncident:
 		return change
 	case kind == binlog.KindTableMap:
 		return mapping

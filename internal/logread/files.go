@@ -28,7 +28,7 @@ const (
 // files is a Source over binlog files.
 type files struct {
 	paths     []string
-	names     map[string]string // what positions call each path
+	names     []string // what positions call each path
 	selection *Selection
 	terminal  *Terminal
 	// done is the size of the files that have been read, and total that of all.
@@ -48,18 +48,19 @@ func OpenFiles(paths []string, selection *Selection, terminal *Terminal) (Source
 	if len(paths) == 0 {
 		return nil, errors.New("name the binlog files themselves, not their index")
 	}
-	names, nameOf := make([]string, len(paths)), map[string]string{}
+	names := make([]string, len(paths))
+	taken := make(map[string]bool, len(paths))
 	for i, path := range paths {
-		if names[i] = filepath.Base(path); slices.Contains(names[:i], names[i]) {
+		if names[i] = filepath.Base(path); taken[names[i]] {
 			names[i] = path
 		}
-		nameOf[path] = names[i]
+		taken[names[i]] = true
 	}
 	first, last, err := selection.resolve(names)
 	if err != nil {
 		return nil, err
 	}
-	f := &files{paths: paths[first : last+1], names: nameOf, selection: selection, terminal: terminal}
+	f := &files{paths: paths[first : last+1], names: names[first : last+1], selection: selection, terminal: terminal}
 	for i, path := range f.paths {
 		if path != "-" {
 			info, err := os.Stat(path)
@@ -100,7 +101,7 @@ func (f *files) Next(context.Context) (*Stretch, error) {
 			if !f.Closed {
 				f.terminal.Notice("%s was not closed by its server: it is still being written, or was cut short; it was read up to %d", f.paths[0], f.Offset())
 			}
-			f.paths, f.done = f.paths[1:], f.done+int64(f.size)
+			f.paths, f.names, f.done = f.paths[1:], f.names[1:], f.done+int64(f.size)
 			f.Close()
 		}
 		if len(f.paths) == 0 {
@@ -145,7 +146,7 @@ func (f *files) open(path string) (err error) {
 		return err
 	}
 	f.size = binlog.Offset(info.Size())
-	f.Stretch = Stretch{Scanner: binlog.NewScanner(f.file, 0, f.size), File: f.names[path]}
+	f.Stretch = Stretch{Scanner: binlog.NewScanner(f.file, 0, f.size), File: f.names[0]}
 	format, err := f.ReadFormat()
 	if errors.Is(err, binlog.ErrTruncated) {
 		return fmt.Errorf("not a binary log, or one cut short at %d bytes", f.size)

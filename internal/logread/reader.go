@@ -60,7 +60,7 @@ func (r *reader) take(record *Record) error {
 		if s := r.Selection; r.beforeStart || r.beforeTime || s.byName() || s.byGTID() {
 			return nil
 		}
-		r.entry = Entry{Record: *record}
+		r.entry.reset(record, nil)
 		return r.visitor.Visit(&r.entry)
 	}
 	if opens {
@@ -131,7 +131,7 @@ var noChecksums binlog.Format
 
 func (r *reader) event(record *Record) error {
 	e := &r.entry
-	*e = Entry{Record: *record, Transaction: &r.current}
+	e.reset(record, &r.current)
 	if !r.state.wanted && !e.IsQuery() && e.Event.Kind() != binlog.KindXAPrepare {
 		return nil
 	}
@@ -145,7 +145,7 @@ func (r *reader) event(record *Record) error {
 	if r.state.wanted {
 		err = r.route(e, selected)
 	}
-	if e.Statement != nil || e.Rows.Flags&rows.EndOfStatement != 0 {
+	if e.IsStatement() || e.Rows.Flags&rows.EndOfStatement != 0 {
 		r.tables.mapped = r.tables.mapped[:0]
 		r.held = slices.DeleteFunc(r.held, func(held Entry) bool { return held.role() != opener })
 	}
@@ -162,7 +162,7 @@ func (r *reader) decode(e *Entry) (selected bool, err error) {
 		if err := e.Rows.Parse(rows.FormatOf(kind), e.Body()); err != nil {
 			return false, err
 		}
-		if e.Table = r.tables.find(e.Rows.TableID); e.Table == nil && len(e.Rows.Images) > 0 {
+		if e.Table, e.MayBeReferredTo = r.tables.find(e.Rows.TableID); e.Table == nil && len(e.Rows.Images) > 0 {
 			return false, errors.New("a rows event has no TABLE_MAP before it")
 		}
 		return e.Table != nil && e.Table.selected, nil // with none it only ends a statement
@@ -178,7 +178,10 @@ func (r *reader) decode(e *Entry) (selected bool, err error) {
 		if r.Overhear != nil {
 			r.Overhear(e)
 		}
-		selected, e.WritesOthers = r.Selection.judge(e.Statement)
+		if !r.Selection.byName() {
+			return true, nil
+		}
+		selected, e.WritesOthers = r.Selection.judge(e.Statement())
 		return selected, nil
 	case Begin, XAStart:
 		r.state.explicit, r.current.XID = true, string(e.ControlName)

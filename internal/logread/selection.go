@@ -121,8 +121,6 @@ func (s *Selection) hasTable(database, table string) bool {
 // whether it may write something that is not.
 func (s *Selection) judge(st *statement.Statement) (selected, others bool) {
 	switch {
-	case !s.byName():
-		return true, false
 	case st.Kind == statement.Unknown || st.Kind == statement.Call:
 		return true, true
 	case st.Kind == statement.Account || st.Kind == statement.Server:

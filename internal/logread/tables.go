@@ -10,8 +10,9 @@ import (
 	"github.com/mysql-relay/relay/internal/rows"
 )
 
-// maxShapes bounds how many shapes of tables are kept decoded.
-const maxShapes = 4096
+// maxWeight bounds the shapes that are kept decoded, at about 100 MB. A column
+// counts for one, and a table or a few labels as much.
+const maxWeight = 400_000
 
 // Describer asks a server about a table.
 type Describer func(database, table string) (*catalog.Table, error)
@@ -25,7 +26,8 @@ type Table struct {
 	Borrowed bool
 
 	selected bool
-	slot     int
+	weight   int
+	memo     any
 	describe Describer
 	now      *catalog.Table
 	whyNot   error
@@ -63,55 +65,78 @@ type tables struct {
 	selection *Selection
 	describe  Describer
 	shapes    map[string]*Table // by the bytes of a TABLE_MAP after its id and flags
+	weight    int
 	mapped    []mappedTable
 }
 
 type mappedTable struct {
-	id    binlog.TableID
-	table *Table
+	id         binlog.TableID
+	table      *Table
+	referredTo bool
 }
 
 func (ts *tables) add(r *Record) (*Table, error) {
+	const referredTo = 1 << 1                                                         // TM_REFERRED_FK_DB_F
+	id, flags, err := binlog.ParseRowsHead(r.Event[:binlog.HeaderSize+len(r.Body())]) // the two kinds start alike
+	if err != nil {
+		return nil, err
+	}
+	shape := r.Body()[binlog.RowsHeadSize-binlog.HeaderSize:]
+	t := ts.shapes[string(shape)]
+	if t == nil {
+		if t, err = ts.parse(r); err != nil {
+			return nil, err
+		}
+		ts.keep(string(shape), t)
+	}
+	ts.mapped = append(ts.mapped, mappedTable{id, t, flags&referredTo != 0})
+	return t, nil
+}
+
+func (ts *tables) parse(r *Record) (*Table, error) {
 	head, err := r.Format.ParseTableMap(r.Event)
 	if err != nil {
 		return nil, err
 	}
-	shape := r.Event[binlog.RowsHeadSize : len(r.Event)-r.Format.TrailerSize()]
-	t := ts.shapes[string(shape)]
-	if t == nil {
-		parsed, err := rows.ParseTable(string(head.Database), string(head.Table), head.Columns)
-		if err != nil {
-			return nil, err
-		}
-		if len(ts.shapes) == maxShapes {
-			clear(ts.shapes)
-		}
-		t = &Table{Table: parsed, selected: ts.selection.hasTable(parsed.Database, parsed.Name), slot: len(ts.shapes), describe: ts.describe}
-		ts.shapes[string(shape)] = t
+	parsed, err := rows.ParseTable(string(head.Database), string(head.Table), head.Columns)
+	if err != nil {
+		return nil, err
 	}
-	ts.mapped = append(ts.mapped, mappedTable{head.ID, t})
-	return t, nil
+	return &Table{
+		Table: parsed, selected: ts.selection.hasTable(parsed.Database, parsed.Name), describe: ts.describe,
+		weight: 2 + len(parsed.Columns) + len(head.Columns)/32,
+	}, nil
 }
 
-func (ts *tables) find(id binlog.TableID) *Table {
+// keep makes room at random: forgetting the oldest would keep nothing of use
+// from a log that goes round more tables than fit.
+func (ts *tables) keep(shape string, t *Table) {
+	for ts.weight += t.weight; ts.weight > maxWeight && len(ts.shapes) > 0; {
+		for other, evicted := range ts.shapes {
+			delete(ts.shapes, other)
+			ts.weight -= evicted.weight
+			break
+		}
+	}
+	ts.shapes[shape] = t
+}
+
+func (ts *tables) find(id binlog.TableID) (_ *Table, referredTo bool) {
 	for _, m := range slices.Backward(ts.mapped) {
 		if m.id == id {
-			return m.table
+			return m.table, m.referredTo
 		}
 	}
-	return nil
+	return nil, false
 }
 
-// Memo keeps what a printer has worked out about each Table, in bounded memory.
-type Memo[T any] struct {
-	tables [maxShapes]*Table
-	values [maxShapes]*T
-}
-
-// Get returns the value for t, calling build if it has none.
-func (m *Memo[T]) Get(t *Table, build func(*Table) *T) *T {
-	if m.tables[t.slot] != t {
-		m.tables[t.slot], m.values[t.slot] = t, build(t)
+// Memo returns what the job's Visitor has worked out about t, calling build the
+// first time. It is forgotten along with the table.
+func Memo[T any](t *Table, build func(*Table) *T) *T {
+	value, ok := t.memo.(*T)
+	if !ok {
+		value = build(t)
+		t.memo = value
 	}
-	return m.values[t.slot]
+	return value
 }

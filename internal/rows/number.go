@@ -3,7 +3,6 @@ package rows
 import (
 	"encoding/binary"
 	"math"
-	"strconv"
 )
 
 // yearBase is what a stored YEAR counts from. Zero stands for the year 0000.
@@ -24,6 +23,11 @@ func (c *Column) Uint(data []byte) uint64 {
 
 // Int decodes a signed integer.
 func (c *Column) Int(data []byte) int64 {
+	if len(data) == 4 {
+		return int64(int32(binary.LittleEndian.Uint32(data)))
+	} else if len(data) == 8 {
+		return int64(binary.LittleEndian.Uint64(data))
+	}
 	spare := 64 - 8*uint(c.size)
 	return int64(littleEndian(data)<<spare) >> spare
 }
@@ -44,9 +48,9 @@ func (c *Column) EncodeUint(dst []byte, n uint64) []byte {
 // AppendInteger appends the digits of whatever Uint or Int decodes.
 func (c *Column) AppendInteger(dst, data []byte) []byte {
 	if c.Type.IsInteger() && !c.Unsigned {
-		return strconv.AppendInt(dst, c.Int(data), 10)
+		return AppendInt(dst, c.Int(data))
 	}
-	return strconv.AppendUint(dst, c.Uint(data), 10)
+	return AppendUint(dst, c.Uint(data))
 }
 
 // Float decodes a FLOAT or a DOUBLE.
@@ -63,24 +67,4 @@ func (c *Column) EncodeFloat(dst []byte, f float64) []byte {
 		return binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(f)))
 	}
 	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(f))
-}
-
-// AppendFloat appends the fewest digits that identify f among floats of the
-// given width in bits, with an exponent only if it is very large or small.
-func AppendFloat(dst []byte, f float64, bits int) []byte {
-	if size := math.Abs(f); size != 0 && (size < 1e-5 || size >= 1e15) {
-		return strconv.AppendFloat(dst, f, 'e', -1, bits)
-	}
-	return strconv.AppendFloat(dst, f, 'f', -1, bits)
-}
-
-// appendPadded appends n with zeros before it, up to width digits.
-func appendPadded(dst []byte, n uint32, width int) []byte {
-	var digits [10]byte
-	i := len(digits)
-	for ; n > 0 || len(digits)-i < width; n /= 10 {
-		i--
-		digits[i] = byte('0' + n%10)
-	}
-	return append(dst, digits[i:]...)
 }

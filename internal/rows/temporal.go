@@ -20,8 +20,6 @@ const microBits = 24
 // fractionUnit gives the microseconds in one unit of a fraction of so many bytes.
 var fractionUnit = [4]int64{1_000_000, 10_000, 100, 1}
 
-var powersOfTen = [7]uint32{1, 10, 100, 1000, 10_000, 100_000, 1_000_000}
-
 func fractionSize(scale uint8) uint8 { return (scale + 1) / 2 }
 
 // UnpackTime decodes the packed form of a TIME.

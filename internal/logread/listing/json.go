@@ -1,22 +1,21 @@
 package listing
 
 import (
-	"bytes"
 	"encoding/hex"
-	"fmt"
-	"strconv"
 
 	"github.com/mysql-relay/relay/internal/logread"
 	"github.com/mysql-relay/relay/internal/rows"
 	"github.com/mysql-relay/relay/internal/rows/jsonb"
 )
 
-func quote(text string) string { return string(jsonb.AppendString(nil, []byte(text))) }
+func quote(text string) string {
+	return string(jsonb.AppendString(make([]byte, 0, len(text)+2), []byte(text)))
+}
 
-func jsonTable(t *logread.Table) *table {
+func (p *Printer) jsonTable(t *logread.Table) *table {
 	return &table{
-		heading: fmt.Sprintf(`,"database":%s,"table":%s`, quote(t.Database), quote(t.Name)),
-		columns: columnsOf(t, func(name string) string { return quote(name) + ":" }),
+		heading: `,"database":` + quote(t.Database) + `,"table":` + quote(t.Name),
+		columns: p.values.columnsOf(t, func(name string) string { return "," + quote(name) + ":" }),
 	}
 }
 
@@ -24,11 +23,11 @@ var operations = [...]string{rows.Insert: `,"op":"insert"`, rows.Update: `,"op":
 
 func (p *Printer) appendJSON(e *logread.Entry) error {
 	b := append(append(p.buffer, `{"file":`...), p.file.Of(e.Position.File, quote)...)
-	b = strconv.AppendInt(append(b, `,"position":`...), int64(e.Position.Offset), 10)
-	b = strconv.AppendInt(append(b, `,"end_position":`...), int64(e.End), 10)
+	b = rows.AppendUint(append(b, `,"position":`...), uint64(e.Position.Offset))
+	b = rows.AppendUint(append(b, `,"end_position":`...), uint64(e.End))
 	b = append(append(b, `,"time":"`...), p.stamp.Of(e.Event.Timestamp(), utcTime)...)
 	b = append(append(b, `","type":"`...), e.Event.Kind().String()...)
-	b = strconv.AppendUint(append(b, `","server_id":`...), uint64(e.Event.ServerID()), 10)
+	b = rows.AppendUint(append(b, `","server_id":`...), uint64(e.Event.ServerID()))
 	if t := e.Transaction; t != nil && !t.GTID.IsZero() {
 		b = append(logread.AppendGTID(append(b, `,"gtid":"`...), t.GTID, &p.gtidOrigin), '"')
 	}
@@ -50,11 +49,11 @@ func (p *Printer) appendJSON(e *logread.Entry) error {
 }
 
 func (p *Printer) appendJSONDetail(b []byte, e *logread.Entry) ([]byte, error) {
-	if name, value, err := detail(e); name != "" {
-		return jsonb.AppendString(append(append(append(b, `,"`...), name...), `":`...), []byte(value)), err
+	if name, value, err := p.detail(e); name != "" {
+		return jsonb.AppendString(append(append(append(b, `,"`...), name...), `":`...), value), err
 	}
 	text, decoded, err := p.statementOf(e)
-	if e.Statement != nil && len(e.Query.Database) > 0 {
+	if e.IsStatement() && len(e.Query.Database) > 0 {
 		b = jsonb.AppendString(append(b, `,"database":`...), e.Query.Database)
 	}
 	if len(text) > 0 {
@@ -72,10 +71,10 @@ func (p *Printer) appendJSONRows(b []byte, t *table, e *logread.Entry) ([]byte, 
 	for w.Reset(e.Table.Table, &e.Rows); w.Next(); {
 		b = append(b, '{')
 		if e.Rows.Op != rows.Insert {
-			b = p.appendJSONImage(append(b, `"before":{`...), t, w.Before.Values)
+			b = p.appendJSONImage(append(b, `"before":`...), t, w.Before.Values)
 		}
 		if e.Rows.Op != rows.Delete {
-			b = p.appendJSONImage(append(b, `"after":{`...), t, w.After.Values)
+			b = p.appendJSONImage(append(b, `"after":`...), t, w.After.Values)
 		}
 		b = append(closeList(b, '}'), ',')
 	}
@@ -83,15 +82,18 @@ func (p *Printer) appendJSONRows(b []byte, t *table, e *logread.Entry) ([]byte, 
 }
 
 func (p *Printer) appendJSONImage(b []byte, t *table, image []rows.Value) []byte {
-	for i, v := range image {
-		if c := &t.columns[i]; v.State != rows.Absent {
-			b = append(p.values.append(append(b, c.label...), c, v), ',')
-		}
+	start := len(b)
+	if b = p.appendImage(b, t, image); len(b) == start {
+		return append(b, "{},"...)
 	}
-	return append(closeList(b, '}'), ',')
+	b[start] = '{' // in place of the first label's comma
+	return append(b, "},"...)
 }
 
 // closeList ends a list each of whose items is followed by a comma.
 func closeList(b []byte, bracket byte) []byte {
-	return append(bytes.TrimSuffix(b, []byte(",")), bracket)
+	if b[len(b)-1] == ',' {
+		b = b[:len(b)-1]
+	}
+	return append(b, bracket)
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
-	"strconv"
 	"time"
 
 	"github.com/mysql-relay/relay/internal/binlog"
@@ -14,6 +13,7 @@ import (
 	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/logread"
 	"github.com/mysql-relay/relay/internal/rows"
+	"github.com/mysql-relay/relay/internal/rows/jsonb"
 )
 
 // flushAt is how much output is gathered for one write.
@@ -26,7 +26,6 @@ type Printer struct {
 	buffer   []byte
 	values   values
 	walker   rows.Walker
-	tables   logread.Memo[table]
 	// findsNames is set if a server may know the names that the log lacks.
 	findsNames bool
 
@@ -34,7 +33,9 @@ type Printer struct {
 	stamp      logread.Cached[uint32]
 	file       logread.Cached[string]
 	gtidOrigin logread.Cached[gtid.Origin]
-	statement  []byte
+	database   logread.Cached[string]
+
+	scratch []byte
 }
 
 // Options choose the layout.
@@ -46,7 +47,10 @@ type Options struct {
 
 // NewPrinter returns a Printer that writes to out.
 func NewPrinter(out io.Writer, terminal *logread.Terminal, options Options) *Printer {
-	return &Printer{out: out, terminal: terminal, values: values{asJSON: options.JSON}, findsNames: options.FindNames}
+	return &Printer{
+		out: out, terminal: terminal, findsNames: options.FindNames,
+		values: values{asJSON: options.JSON, documents: jsonb.Printer{InString: options.JSON}, decoders: map[charset.Charset]decoder{}},
+	}
 }
 
 func utcTime(stamp uint32) string { return time.Unix(int64(stamp), 0).UTC().Format(time.RFC3339) }
@@ -84,17 +88,27 @@ func (p *Printer) Flush() error {
 }
 
 func (p *Printer) table(t *logread.Table) *table {
-	return p.tables.Get(t, func(t *logread.Table) *table {
+	return logread.Memo(t, func(t *logread.Table) *table {
 		if p.findsNames {
 			if err := t.FindNames(); err != nil {
 				p.terminal.Notice("%v", err)
 			}
 		}
 		if p.values.asJSON {
-			return jsonTable(t)
+			return p.jsonTable(t)
 		}
-		return textTable(t)
+		return p.textTable(t)
 	})
+}
+
+// appendImage appends the values that an image holds, each after its label.
+func (p *Printer) appendImage(b []byte, t *table, image []rows.Value) []byte {
+	for i, v := range image {
+		if c := &t.columns[i]; v.State != rows.Absent {
+			b = p.values.append(append(b, c.label...), c, v)
+		}
+	}
+	return b
 }
 
 // statementOf returns the SQL that an event holds or stands for, in UTF-8 if
@@ -104,47 +118,42 @@ func (p *Printer) statementOf(e *logread.Entry) (text []byte, decoded bool, err 
 	case e.Control != logread.NoControl:
 		return e.Query.Text, true, nil
 	case e.IsQuery():
-		// The server writes some statements itself, in UTF-8 whatever the client's set.
-		if text, decoded = decode(charset.UTF8MB4, e.Query.Text); decoded && e.Statement.Verb == "CREATE TABLE" && e.InTransaction {
-			return text, true, nil
-		}
-		if text, decoded = decode(charset.OfCollation(int(e.Query.Session().Client)), e.Query.Text); !decoded {
-			text = e.Query.Text
-		}
+		text, decoded = p.values.decoderOf(e.TextCollation())(e.Query.Text)
 		return text, decoded, nil
 	case e.Event.Kind() == binlog.KindRowsQuery && len(body) > 0:
-		text, decoded = decode(charset.UTF8MB4, body[1:]) // after a length that is cut to one byte
+		text, decoded = decodeUTF8(body[1:]) // after a length that is cut to one byte
 		return text, decoded, nil
 	default:
 		setting, err := e.Setting()
-		p.statement = append(p.statement[:0], setting...)
-		return p.statement, true, err
+		p.scratch = append(p.scratch[:0], setting...)
+		return p.scratch, true, err
 	}
 }
 
 // detail returns the one field that some kinds of event have, with its name.
-func detail(e *logread.Entry) (name, value string, err error) {
+func (p *Printer) detail(e *logread.Entry) (name string, value []byte, err error) {
 	switch body := e.Body(); e.Event.Kind() {
 	case binlog.KindFormatDescription:
-		return "server_version", e.Format.ServerVersion, nil
+		return "server_version", []byte(e.Format.ServerVersion), nil
 	case binlog.KindPreviousGTIDs:
 		set, err := e.Format.ParsePreviousGTIDs(e.Event)
-		return "gtids", set.String(), err
+		return "gtids", []byte(set.String()), err
 	case binlog.KindRotate:
 		next, err := e.Format.ParseRotate(e.Event)
-		return "next", next.String(), err
+		return "next", []byte(next.String()), err
 	case binlog.KindXid:
 		if len(body) >= 8 {
-			return "xid", strconv.FormatUint(binary.LittleEndian.Uint64(body), 10), nil
+			p.scratch = rows.AppendUint(p.scratch[:0], binary.LittleEndian.Uint64(body))
+			return "xid", p.scratch, nil
 		}
 	case binlog.KindXAPrepare:
 		if e.IsPrepare() {
-			return "prepared", e.Transaction.XID, nil
+			return "prepared", []byte(e.Transaction.XID), nil
 		}
-		return "committed", e.Transaction.XID, nil
+		return "committed", []byte(e.Transaction.XID), nil
 	case binlog.KindIncident:
-		return "message", string(body[min(3, len(body)):]), nil
+		return "message", body[min(3, len(body)):], nil
 	default:
 	}
-	return "", "", nil
+	return "", nil, nil
 }

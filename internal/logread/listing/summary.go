@@ -52,7 +52,6 @@ type transactionTotals struct {
 // finds the largest transactions.
 type Summary struct {
 	walker  rows.Walker
-	memo    logread.Memo[tableTotals]
 	tables  map[tableKey]*tableTotals
 	current transactionTotals
 	largest []transactionTotals
@@ -82,17 +81,13 @@ func (s *Summary) charge(t *tableTotals, e *logread.Entry) {
 
 // Visit counts one event.
 func (s *Summary) Visit(e *logread.Entry) error {
-	if st := e.Statement; st != nil && (st.Kind == statement.Change || st.Kind == statement.Definition) {
-		for _, name := range st.Writes {
-			t := s.totals(tableKey{name.Database, name.Object})
-			t.Statements++
-			s.charge(t, e)
-		}
+	if e.IsStatement() {
+		s.countStatement(e)
 	}
 	if e.Table == nil {
 		return nil
 	}
-	t := s.memo.Get(e.Table, func(t *logread.Table) *tableTotals { return s.totals(tableKey{t.Database, t.Name}) })
+	t := logread.Memo(e.Table, func(t *logread.Table) *tableTotals { return s.totals(tableKey{t.Database, t.Name}) })
 	if s.charge(t, e); !e.Event.Kind().IsRows() {
 		return nil
 	}
@@ -105,6 +100,16 @@ func (s *Summary) Visit(e *logread.Entry) error {
 		return fmt.Errorf("%v: %w", e.Position, err)
 	}
 	return nil
+}
+
+func (s *Summary) countStatement(e *logread.Entry) {
+	if st := e.Statement(); st.Kind == statement.Change || st.Kind == statement.Definition {
+		for _, name := range st.Writes {
+			t := s.totals(tableKey{name.Database, name.Object})
+			t.Statements++
+			s.charge(t, e)
+		}
+	}
 }
 
 // EndTransaction ranks a transaction by its size in the log.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/mysql-relay/relay/internal/charset"
 	"github.com/mysql-relay/relay/internal/logread"
 	"github.com/mysql-relay/relay/internal/rows"
 )
@@ -16,7 +17,8 @@ const indent = "\n    "
 
 // printable quotes a name that could be misread, or could steer a terminal.
 func printable(name string) string {
-	if name == "" || !utf8.ValidString(name) || strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) || strings.ContainsRune(` ",=`, r) }) {
+	misleads := func(r rune) bool { return r == ' ' || r == '"' || r == ',' || r == '=' || !strconv.IsPrint(r) }
+	if name == "" || !utf8.ValidString(name) || strings.ContainsFunc(name, misleads) {
 		return strconv.Quote(name)
 	}
 	return name
@@ -24,14 +26,14 @@ func printable(name string) string {
 
 func tableName(database, name string) string { return printable(database) + "." + printable(name) }
 
-func textTable(t *logread.Table) *table {
-	return &table{tableName(t.Database, t.Name), columnsOf(t, func(name string) string { return " " + printable(name) + "=" })}
+func (p *Printer) textTable(t *logread.Table) *table {
+	return &table{tableName(t.Database, t.Name), p.values.columnsOf(t, func(name string) string { return " " + printable(name) + "=" })}
 }
 
 func (p *Printer) appendText(e *logread.Entry) error {
 	b := append(p.buffer, p.file.Of(e.Position.File, printable)...) //nolint:gocritic // it is stored back below
-	b = strconv.AppendInt(append(b, ':'), int64(e.Position.Offset), 10)
-	b = strconv.AppendInt(append(b, '-'), int64(e.End), 10)
+	b = rows.AppendUint(append(b, ':'), uint64(e.Position.Offset))
+	b = rows.AppendUint(append(b, '-'), uint64(e.End))
 	b = append(append(b, "  "...), p.stamp.Of(e.Event.Timestamp(), logread.LocalTime)...)
 	b = append(append(b, "  "...), e.Event.Kind().String()...)
 	var err error
@@ -53,12 +55,12 @@ func (p *Printer) appendText(e *logread.Entry) error {
 }
 
 func (p *Printer) appendTextDetail(b []byte, e *logread.Entry) ([]byte, error) {
-	if _, value, err := detail(e); value != "" || err != nil {
-		return appendLines(append(b, "  "...), []byte(value)), err
+	if _, value, err := p.detail(e); len(value) > 0 || err != nil {
+		return appendLines(append(b, "  "...), value), err
 	}
 	text, _, err := p.statementOf(e)
-	if e.Statement != nil && len(e.Query.Database) > 0 {
-		b = fmt.Appendf(b, "  [%s]", printable(string(e.Query.Database)))
+	if e.IsStatement() && len(e.Query.Database) > 0 {
+		b = append(append(append(b, "  ["...), p.database.Of(e.Database(), printable)...), ']')
 	}
 	if len(text) > 0 {
 		b = appendLines(append(b, "  "...), text)
@@ -69,7 +71,11 @@ func (p *Printer) appendTextDetail(b []byte, e *logread.Entry) ([]byte, error) {
 // appendLines indents text, so that it cannot pass for an event, and escapes
 // what a terminal would act on.
 func appendLines(dst, text []byte) []byte {
-	for len(text) > 0 {
+	for {
+		plain := charset.SkipPlain(text, 0, '\\')
+		if dst, text = append(dst, text[:plain]...), text[plain:]; len(text) == 0 {
+			return dst
+		}
 		r, size := utf8.DecodeRune(text)
 		switch {
 		case r == '\n':
@@ -82,33 +88,30 @@ func appendLines(dst, text []byte) []byte {
 		}
 		text = text[size:]
 	}
-	return dst
 }
 
 func (p *Printer) appendTextRows(b []byte, t *table, e *logread.Entry) ([]byte, error) {
 	w := &p.walker
 	for w.Reset(e.Table.Table, &e.Rows); w.Next(); {
 		b = append(append(b, indent...), e.Rows.Op.String()...)
-		for i := range t.columns {
-			var before, after rows.Value
-			if e.Rows.Op != rows.Insert {
-				before = w.Before.Values[i]
+		switch e.Rows.Op {
+		case rows.Insert:
+			b = p.appendImage(b, t, w.After.Values)
+		case rows.Delete:
+			b = p.appendImage(b, t, w.Before.Values)
+		default:
+			for i := range t.columns {
+				b = p.appendTextChange(b, &t.columns[i], w.Before.Values[i], w.After.Values[i])
 			}
-			if e.Rows.Op != rows.Delete {
-				after = w.After.Values[i]
-			}
-			b = p.appendTextValue(b, &t.columns[i], before, after, e.Rows.Op)
 		}
 	}
 	return b, w.Err()
 }
 
-func (p *Printer) appendTextValue(b []byte, c *column, before, after rows.Value, op rows.Op) []byte {
+func (p *Printer) appendTextChange(b []byte, c *column, before, after rows.Value) []byte {
 	switch {
 	case before.State == rows.Absent && after.State == rows.Absent:
 		return b
-	case op == rows.Insert:
-		return p.values.append(append(b, c.label...), c, after)
 	case before.State == rows.Absent:
 		b = append(append(b, c.label...), '?')
 	default:

@@ -7,10 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"unicode/utf8"
-
-	"golang.org/x/text/encoding/charmap"
 
 	"github.com/mysql-relay/relay/internal/charset"
 	"github.com/mysql-relay/relay/internal/logread"
@@ -21,9 +18,8 @@ import (
 // column is a column as one of the two layouts shows it.
 type column struct {
 	*rows.Column
-	label    string // what stands before a value
-	charset  charset.Charset
-	byteMap  *charmap.Charmap
+	label    string   // what stands before a value
+	decoder  decoder  // of a string
 	labels   []string // in UTF-8
 	signless bool     // the log does not say whether it is unsigned
 }
@@ -34,14 +30,15 @@ type table struct {
 	columns []column
 }
 
-func columnsOf(t *logread.Table, label func(name string) string) []column {
+func (w *values) columnsOf(t *logread.Table, label func(name string) string) []column {
 	columns := make([]column, len(t.Columns))
 	for i := range columns {
-		c := column{Column: &t.Columns[i], signless: !t.HasSigns}
-		c.label, c.charset = label(columnName(t, i)), charset.OfCollation(int(c.Collation))
-		c.byteMap = c.charset.ByteMap()
+		c := column{Column: &t.Columns[i], label: label(columnName(t, i)), signless: !t.HasSigns}
+		if c.Type.IsString() || c.Labels != nil {
+			c.decoder = w.decoderOf(c.Collation)
+		}
 		for _, text := range c.Labels {
-			decoded, ok := decode(c.charset, []byte(text))
+			decoded, ok := c.decoder([]byte(text))
 			if c.labels = append(c.labels, string(decoded)); !ok {
 				c.labels = nil
 				break
@@ -59,21 +56,32 @@ func columnName(t *logread.Table, i int) string {
 	return "@" + strconv.Itoa(i+1)
 }
 
-// decode returns text in UTF-8, or false if that would lose anything. Text of
-// an unknown character set is taken for UTF-8 if it looks like it.
-func decode(set charset.Charset, text []byte) ([]byte, bool) {
+// A decoder returns text in UTF-8, or as it is and false if that would lose anything.
+type decoder func(text []byte) ([]byte, bool)
+
+func (w *values) decoderOf(collation uint16) decoder {
+	set := charset.OfCollation(int(collation))
 	switch {
 	case set.IsUTF8():
-		return text, utf8.Valid(text)
+		return decodeUTF8
 	case set == charset.Unknown || set == charset.Binary:
-		return text, utf8.Valid(text) && !slices.ContainsFunc(text, func(b byte) bool { return b < utf8.RuneSelf && isControl(rune(b)) })
+		return decodeIfText
+	case w.decoders[set] == nil:
+		w.decoders[set] = set.NewDecoder().Exact
 	}
-	decoded, err := set.Decode(string(text))
-	if err != nil {
-		return text, false
+	return w.decoders[set]
+}
+
+func decodeUTF8(text []byte) ([]byte, bool) { return text, utf8.Valid(text) }
+
+// decodeIfText takes bytes for UTF-8 if they look like it.
+func decodeIfText(text []byte) ([]byte, bool) {
+	for i := charset.SkipPlain(text, 0, '\\'); i < len(text); i = charset.SkipPlain(text, i+1, '\\') {
+		if text[i] < utf8.RuneSelf && isControl(rune(text[i])) {
+			return text, false
+		}
 	}
-	back, err := set.Encode(decoded)
-	return []byte(decoded), err == nil && back == string(text) && !strings.ContainsRune(decoded, utf8.RuneError)
+	return decodeUTF8(text)
 }
 
 func isControl(r rune) bool {
@@ -83,9 +91,11 @@ func isControl(r rune) bool {
 // values writes values. The text layout differs from JSON only where a person
 // can do without what keeps JSON exact for a program.
 type values struct {
-	asJSON  bool
-	scratch []byte
-	err     error
+	asJSON    bool
+	decoders  map[charset.Charset]decoder
+	documents jsonb.Printer
+	scratch   []byte
+	err       error
 }
 
 func (w *values) append(dst []byte, c *column, v rows.Value) []byte {
@@ -96,6 +106,8 @@ func (w *values) append(dst []byte, c *column, v rows.Value) []byte {
 		return append(dst, "NULL"...)
 	case v.State == rows.Diff:
 		return w.appendDiffs(dst, v.Data)
+	case c.Type.IsInteger() && !c.signless:
+		return c.AppendInteger(dst, v.Data)
 	case c.Type.IsString():
 		return w.appendString(dst, c, v.Data)
 	case c.Type.IsTemporal():
@@ -139,21 +151,10 @@ func (w *values) appendString(dst []byte, c *column, data []byte) []byte {
 		w.scratch = append(append(w.scratch[:0], data...), make([]byte, padding)...)
 		data = w.scratch
 	}
-	if c.byteMap != nil { // as latin1 has; decode would give the same, but slowly
-		w.scratch = w.scratch[:0]
-		for _, b := range data {
-			r := rune(b)
-			if b >= utf8.RuneSelf {
-				if r = c.byteMap.DecodeByte(b); r == utf8.RuneError {
-					return w.appendBytes(dst, data)
-				}
-			}
-			w.scratch = utf8.AppendRune(w.scratch, r)
-		}
-		return jsonb.AppendString(dst, w.scratch)
+	if c.Collation == rows.BinaryCollation && w.asJSON { // a program gets all its values in one form
+		return w.appendBytes(dst, data)
 	}
-	// A program gets every value of a binary column in the same form.
-	if text, ok := decode(c.charset, data); ok && (c.charset != charset.Binary || !w.asJSON) {
+	if text, ok := c.decoder(data); ok {
 		return jsonb.AppendString(dst, text)
 	}
 	return w.appendBytes(dst, data)
@@ -184,15 +185,17 @@ func appendVector(dst, data []byte) []byte {
 // appendDocument gives a program the document as a string, since otherwise it
 // could not tell JSON's null from SQL's.
 func (w *values) appendDocument(dst, data []byte) []byte {
-	root, err := jsonb.Parse(data)
+	if w.asJSON {
+		dst = append(dst, '"')
+	}
+	dst, err := w.documents.Append(dst, data)
 	if err != nil {
 		w.err = err
 	}
-	if !w.asJSON {
-		return root.AppendText(dst)
+	if w.asJSON {
+		dst = append(dst, '"')
 	}
-	w.scratch = root.AppendText(w.scratch[:0])
-	return jsonb.AppendString(dst, w.scratch)
+	return dst
 }
 
 func (w *values) appendDiffs(dst, data []byte) []byte {

@@ -2,10 +2,13 @@ package replay
 
 import (
 	"bytes"
-	"strconv"
+	"slices"
+
+	"github.com/mysql-relay/relay/internal/charset"
+	"github.com/mysql-relay/relay/internal/rows"
 )
 
-// draft is a statement that remembers which of its parts assign which column.
+// draft is a statement that is being written, as it stands or for the server to finish.
 //
 // MySQL refuses a value for a generated column, and the log does not mark such
 // columns. So where nothing else tells, the script asks information_schema as it
@@ -14,107 +17,115 @@ import (
 //	SET @sql = CONCAT("UPDATE t SET ", MAKE_SET(@assignable1, "a=1", "b=2"), " WHERE id=7");
 //	PREPARE relay FROM @sql; EXECUTE relay;
 type draft struct {
-	text   []byte
-	items  []item
-	inList bool
-
-	out          []byte
-	needsEscapes bool
+	text     []byte
+	deferred bool
+	scratch  []byte
 }
 
-// item is one element of a list of names, of values or of assignments.
-type item struct {
-	column     int
-	start, end int
-	opensList  bool
+func (d *draft) begin(deferred bool) {
+	if d.text, d.deferred = d.text[:0], deferred; deferred {
+		d.write(`SET @sql = CONCAT("`)
+	}
 }
 
-func (d *draft) reset() { d.text, d.items, d.inList = d.text[:0], d.items[:0], false }
+func (d *draft) end() {
+	if d.deferred {
+		d.write("\");\nPREPARE relay FROM @sql; EXECUTE relay")
+	}
+	d.write(";")
+}
 
+// write appends text that holds no double quote or backslash.
 func (d *draft) write(text string) { d.text = append(d.text, text...) }
 
-// item starts an element, which lasts until the next or the end of the list.
-func (d *draft) item(column int) {
-	opens := !d.inList
-	if d.inList {
-		d.endList(", ")
+// writeName appends text that may.
+func (d *draft) writeName(quoted string) {
+	start := len(d.text)
+	d.write(quoted)
+	d.escape(start)
+}
+
+// escape must follow whatever was appended from start on, if that may hold a
+// double quote or a backslash.
+func (d *draft) escape(start int) {
+	if d.deferred {
+		d.escapeInQuotes(start)
 	}
-	d.items, d.inList = append(d.items, item{column: column, start: len(d.text), opensList: opens}), true
 }
 
-func (d *draft) endList(then string) {
-	if d.inList {
-		d.items[len(d.items)-1].end, d.inList = len(d.text), false
+func (d *draft) escapeInQuotes(start int) {
+	part := d.text[start:]
+	if bytes.IndexByte(part, '"') < 0 && bytes.IndexByte(part, '\\') < 0 {
+		return
 	}
-	d.write(then)
-}
-
-func (d *draft) plain() []byte {
-	d.write(";\n")
-	return d.text
-}
-
-func (d *draft) deferred(t *target) []byte {
-	d.needsEscapes = bytes.IndexByte(d.text, '"') >= 0 || bytes.IndexByte(d.text, '\\') >= 0
-	d.out = append(d.out[:0], "SET @sql = CONCAT("...)
-	out, done := d.out, 0
-	for rest := d.items; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && !rest[n].opensList {
-			n++
+	// JSON is better off in single quotes. MySQL joins strings that stand side by side.
+	quote, opening, closing := byte('"'), "", ""
+	if bytes.Count(part, []byte{'"'}) > 4+bytes.Count(part, []byte{'\''}) {
+		quote, opening, closing = '\'', `" '`, `' "`
+	}
+	d.scratch = append(d.scratch[:0], part...)
+	out, part, done := append(d.text[:start], opening...), d.scratch, 0
+	for i := charset.SkipPlain(part, 0, quote); i < len(part); i = charset.SkipPlain(part, i+1, quote) {
+		if part[i] == quote || part[i] == '\\' {
+			out, done = append(out, part[done:i+1]...), i // so it is written twice
 		}
-		out = append(d.appendInQuotes(out, done, rest[0].start), ", "...)
-		out = append(d.appendList(out, t, rest[:n]), ", "...)
-		done, rest = rest[n-1].end, rest[n:]
 	}
-	d.out = append(d.appendInQuotes(out, done, len(d.text)), ");\nPREPARE relay FROM @sql; EXECUTE relay;\n"...)
-	return d.out
+	d.text = append(append(out, part[done:]...), closing...)
 }
 
-// appendList writes one MAKE_SET for each run of neighbouring columns.
-func (d *draft) appendList(out []byte, t *target, list []item) []byte {
-	run := func(list []item) []item {
-		n := 1
-		for n < len(list) && list[n].column == list[0].column+n && list[n].column%maskBits != 0 {
-			n++
-		}
-		return list[:n]
-	}
-	if len(run(list)) == len(list) {
-		return d.appendRun(out, t, list)
-	}
-	out = append(out, "CONCAT_WS(','"...)
-	for len(list) > 0 {
-		items := run(list)
-		out, list = append(d.appendRun(append(out, ", NULLIF("...), t, items), ", '')"...), list[len(items):]
-	}
-	return append(out, ')')
+// list is the layout of names, values or assignments for some columns of a table.
+type list struct {
+	table    *target
+	deferred bool
+	columns  []int
+	// glue[k] stands before the part for columns[k], and one more after the last.
+	glue   [][]byte
+	buffer []byte
 }
 
-func (d *draft) appendRun(out []byte, t *target, run []item) []byte {
-	out = append(append(out, "MAKE_SET("...), t.mask(run[0].column)...)
-	if shift := run[0].column % maskBits; shift > 0 {
-		out = strconv.AppendInt(append(out, ">>"...), int64(shift), 10)
+// set lays the list out, unless it is that one already. It reports whether it did.
+func (l *list) set(t *target, columns []int, deferred bool) bool {
+	if l.table == t && l.deferred == deferred && slices.Equal(l.columns, columns) {
+		return false
 	}
-	for _, it := range run {
-		out = d.appendInQuotes(append(out, ", "...), it.start, it.end)
+	l.table, l.deferred, l.columns, l.glue = t, deferred, append(l.columns[:0], columns...), l.glue[:0]
+	// Each run of neighbouring columns takes one MAKE_SET.
+	startsRun := func(k int) bool { return k == 0 || columns[k] != columns[k-1]+1 || columns[k]%maskBits == 0 }
+	several := false
+	for k := 1; k < len(columns); k++ {
+		several = several || startsRun(k)
 	}
-	return append(out, ')')
+	b := l.buffer[:0]
+	for k := range len(columns) + 1 {
+		start := len(b)
+		switch {
+		case !deferred:
+			if k > 0 && k < len(columns) {
+				b = append(b, ", "...)
+			}
+		case k == len(columns) && several:
+			b = append(b, `"), '')), "`...)
+		case k == len(columns):
+			b = append(b, `"), "`...)
+		case !startsRun(k):
+			b = append(b, `", "`...)
+		case k > 0:
+			b = t.appendRun(append(b, `"), ''), NULLIF(`...), columns[k])
+		case several:
+			b = t.appendRun(append(b, `", CONCAT_WS(',', NULLIF(`...), columns[k])
+		default:
+			b = t.appendRun(append(b, `", `...), columns[k])
+		}
+		l.glue = append(l.glue, b[start:])
+	}
+	l.buffer = b
+	return true
 }
 
-// appendInQuotes writes a part of the text as a string. Double quotes spare its
-// own single ones.
-func (d *draft) appendInQuotes(dst []byte, start, end int) []byte {
-	dst = append(dst, '"')
-	for ; d.needsEscapes; start++ {
-		i := start
-		for i < end && d.text[i] != '"' && d.text[i] != '\\' {
-			i++
-		}
-		if i == end {
-			break
-		}
-		dst, start = append(append(dst, d.text[start:i]...), d.text[i], d.text[i]), i
+func (t *target) appendRun(b []byte, first int) []byte {
+	b = append(append(b, "MAKE_SET("...), t.masks[first/maskBits]...)
+	if shift := first % maskBits; shift > 0 {
+		b = rows.AppendUint(append(b, ">>"...), uint64(shift))
 	}
-	return append(append(dst, d.text[start:end]...), '"')
+	return append(b, `, "`...)
 }

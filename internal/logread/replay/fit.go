@@ -6,23 +6,33 @@ import (
 
 	"github.com/mysql-relay/relay/internal/charset"
 	"github.com/mysql-relay/relay/internal/rows"
-	"github.com/mysql-relay/relay/internal/rows/literal"
 )
 
-// writeFitCheck stops the script if a column has been altered so that it may not
+// columnsFit stops the script if a column has been altered so that it may not
 // hold a logged value. The script's lenient sql_mode would cut that value silently.
-func (t *target) writeFitCheck(sql *strings.Builder, table string) {
-	names, conditions := make([]string, len(t.columns)), make([]string, len(t.columns))
-	for i, c := range t.columns {
-		names[i], conditions[i] = literal.String(c.Name), holdsAll(c.Column)
-		if c.Nullable {
-			conditions[i] += " AND IS_NULLABLE = 'YES'"
+func (c *checker) columnsFit() {
+	c.write("SET sql_mode = COALESCE((SELECT CONCAT('relay: column ', COLUMN_NAME, ",
+		c.message(" of ", " may not hold the logged values; run this where it has the type that it had"),
+		") FROM information_schema.COLUMNS WHERE ", c.isTable, " AND ELT(FIELD(CAST(COLUMN_NAME AS BINARY), ", c.names(c.table.all), ")")
+	for _, column := range c.table.columns {
+		key := columnType{column.Type, column.Length, column.Scale, column.Unsigned, column.Collation}
+		if c.holders[key] == "" {
+			c.holders[key] = holdsAll(column.Column)
+		}
+		if c.write(", ", c.holders[key]); column.Nullable {
+			c.write(" AND IS_NULLABLE = 'YES'")
 		}
 	}
-	fmt.Fprintf(sql, "SET sql_mode = COALESCE((SELECT CONCAT('relay: column ', COLUMN_NAME, %s) FROM information_schema.COLUMNS "+
-		"WHERE %s AND ELT(FIELD(CAST(COLUMN_NAME AS BINARY), %s), %s) = '0' LIMIT 1), @@sql_mode);\n",
-		literal.String(fmt.Sprintf(" of %v may not hold the logged values; run this where it has the type that it had", t.Table.Table)),
-		table, strings.Join(names, ", "), strings.Join(conditions, ", "))
+	c.write(") = '0' LIMIT 1), @@sql_mode);\n")
+}
+
+// columnType is all that holdsAll depends on.
+type columnType struct {
+	storage   rows.Type
+	length    uint32
+	scale     uint8
+	unsigned  bool
+	collation uint16
 }
 
 // holdsAll returns a condition on information_schema.COLUMNS, never NULL, that
@@ -68,17 +78,4 @@ func holdsStrings(c *rows.Column) string {
 	default:
 		return fmt.Sprintf("%s AND COALESCE(CHARACTER_SET_NAME, 'binary') = '%s'", condition, set)
 	}
-}
-
-// writeKeyCheck stops the script if the logged key may now find several rows.
-func (t *target) writeKeyCheck(sql *strings.Builder, table string) {
-	names := make([]string, len(t.Key))
-	for i, column := range t.Key {
-		names[i] = literal.String(t.columns[column].Name)
-	}
-	inKey := fmt.Sprintf("FIELD(CAST(COLUMN_NAME AS BINARY), %s)", strings.Join(names, ", "))
-	// A server can hide a key that it generated, and then hides its column too.
-	writeStop(sql, fmt.Sprintf("EXISTS (SELECT 1 FROM information_schema.COLUMNS WHERE %s AND %s) AND NOT EXISTS "+
-		"(SELECT 1 FROM information_schema.STATISTICS WHERE %[1]s AND NON_UNIQUE = 0 GROUP BY INDEX_NAME HAVING MIN(%[2]s) > 0)", table, inKey),
-		"the logged key of %s is no longer unique and may find other rows; run this where the table has that key", t)
 }

@@ -7,12 +7,11 @@ package replay
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/mysql-relay/relay/internal/binlog"
@@ -29,6 +28,11 @@ type Options struct {
 	Plain bool
 	// AllowTriggers lets the script run where a trigger would fire again.
 	AllowTriggers bool
+	// AllowCascades lets an undo run where foreign keys have changed, or will
+	// change, rows that the log lacks.
+	AllowCascades bool
+	// Force finds rows by their keys alone, and passes over those that are gone.
+	Force bool
 }
 
 // Write reads the job and prints its script. If it fails for any reason but an
@@ -37,9 +41,10 @@ func Write(ctx context.Context, job logread.Job, options Options, out io.Writer)
 	s := &script{
 		Options: options, terminal: job.Terminal, spool: spool{reversed: options.Undo},
 		prepared: map[string]span{}, ordinary: map[tableName]bool{}, borrowed: map[tableName]bool{},
-		triggers: map[trigger]bool{},
+		triggers: map[trigger]bool{}, checker: checker{holders: map[columnType]string{}},
 	}
-	s.changes = changeWriter{spool: &s.spool, undo: options.Undo}
+	s.changes = changeWriter{Options: options, spool: &s.spool}
+	defer s.checks.close()
 	defer s.spool.close()
 	job.WholeTransactions, job.Overhear = true, s.overhear
 	if err := job.Read(ctx, s); err != nil {
@@ -49,8 +54,7 @@ func Write(ctx context.Context, job logread.Job, options Options, out io.Writer)
 		s.terminal.Notice("XA transaction %s is left out: it is prepared in the range, but not committed there", xid)
 		s.spool.drop(changes)
 	}
-	kept, err := s.spool.seal()
-	if err != nil || s.spool.size() == 0 {
+	if err := cmp.Or(s.spool.seal(), s.checks.seal()); err != nil || s.spool.size() == 0 {
 		return err
 	}
 	if s.changes.deferred {
@@ -58,11 +62,13 @@ func Write(ctx context.Context, job logread.Job, options Options, out io.Writer)
 			"for plainer statements add --plain, or name a server with --upstream")
 	}
 	w := bufio.NewWriterSize(interruptible{ctx, out}, 64<<10)
-	if _, err := w.Write(slices.Concat([]byte(literal.Session), s.checks)); err != nil {
-		return err
+	if fmt.Fprint(w, literal.Session); s.changes.countsRows { // the writer keeps its first error
+		fmt.Fprint(w, prepareRowCheck)
 	}
-	if err := s.spool.write(w, kept); err != nil {
-		return err
+	for _, part := range []*spool{&s.checks, &s.spool} {
+		if err := part.write(w); err != nil {
+			return err
+		}
 	}
 	return w.Flush()
 }
@@ -89,9 +95,9 @@ type script struct {
 
 	// checks run before any change. Those for tables that are first used after
 	// some DDL cannot: they go in the spool, and hold for one epoch.
-	checks      []byte
+	checks      spool
+	checker     checker
 	epoch       int
-	targets     logread.Memo[target]
 	targetCount int
 	// ordinary holds the tables seen to be created without generated columns,
 	// and borrowed those that were written with names from the server.
@@ -102,7 +108,9 @@ type script struct {
 	changes changeWriter
 	// settings are what the next statement-format change needs.
 	settings []byte
+	verbatim []byte
 	heading  []byte
+	file     logread.Cached[string]
 	stamp    logread.Cached[uint32]
 	origin   logread.Cached[gtid.Origin]
 
@@ -146,7 +154,7 @@ func (s *script) visit(e *logread.Entry) error {
 	switch kind := e.Event.Kind(); {
 	case kind.IsRows():
 		return s.rows(e)
-	case e.Statement != nil:
+	case e.IsStatement():
 		return s.statement(e)
 	case e.Control != logread.NoControl:
 		return s.control(e)
@@ -250,18 +258,18 @@ func (s *script) EndTransaction(t *logread.Transaction) error {
 
 // headingOf returns a comment that says where a transaction is in the log.
 func (s *script) headingOf(t *logread.Transaction) []byte {
-	s.heading = append(s.heading[:0], "\n-- "...)
-	b := s.heading
-	for _, c := range []byte(t.Start.File) {
-		b = append(b, max(c, ' ')) // a new line would end the comment
-	}
-	b = strconv.AppendInt(append(b, ':'), int64(t.Start.Offset), 10)
+	b := append(s.heading[:0], s.file.Of(t.Start.File, commentOn)...) //nolint:gocritic // it is stored back below
+	b = rows.AppendUint(b, uint64(t.Start.Offset))
 	b = append(append(b, "  "...), s.stamp.Of(t.Timestamp, logread.LocalTime)...)
 	if !t.GTID.IsZero() {
 		b = logread.AppendGTID(append(b, "  "...), t.GTID, &s.origin)
 	}
 	s.heading = append(b, '\n') //nolint:gocritic // b began as s.heading
 	return s.heading
+}
+
+func commentOn(file string) string {
+	return "\n-- " + strings.Map(func(r rune) rune { return max(r, ' ') }, file) + ":" // a new line would end it
 }
 
 func (s *script) rows(e *logread.Entry) error {
@@ -272,12 +280,50 @@ func (s *script) rows(e *logread.Entry) error {
 	if s.Undo {
 		op = rows.Delete - op
 	}
-	if s.triggers[trigger{tableName{e.Table.Database, e.Table.Name}, op.String()}] {
+	if len(s.triggers) > 0 && s.triggers[trigger{tableName{e.Table.Database, e.Table.Name}, op.String()}] {
 		return fmt.Errorf("the script would create a trigger on %v that repeats what the log holds already; "+
 			"leave its creation out with --exclude-gtids, or add --allow-triggers", e.Table.Table)
 	}
 	s.begin(e.Transaction)
-	t := s.targetOf(e.Table)
-	s.check(t, op, e.Rows.Flags)
-	return s.changes.write(t, &e.Rows)
+	t, needed := s.targetOf(e.Table), s.checksFor(e, op)
+	if needed&^t.checked != 0 {
+		s.addChecks(s.checker.add(t, needed, op))
+	}
+	if err := s.changes.write(t, &e.Rows, needed&canGuardDeletes != 0); err != nil {
+		return err
+	}
+	if columns := s.changes.firstChanged; len(columns) > 0 {
+		s.addChecks(s.checker.noneWasNulled(t, columns))
+	}
+	return nil
+}
+
+// checksFor returns what must hold on the server for op on e's table to be exact.
+func (s *script) checksFor(e *logread.Entry, op rows.Op) check {
+	needed := columnsFit
+	if op != rows.Insert && len(e.Table.Key) > 0 {
+		needed |= keyIsUnique
+	}
+	if !s.AllowTriggers {
+		needed |= noTrigger << op
+	}
+	if s.Undo && !s.AllowCascades {
+		needed |= cascadeChecks(e, op)
+	}
+	return needed
+}
+
+func (s *script) addChecks(sql []byte) {
+	if s.epoch == 0 {
+		s.checks.add(sql)
+	} else {
+		s.spool.add(sql)
+	}
+}
+
+// forgetSpooledChecks is for when checks in the spool may never be run.
+func (s *script) forgetSpooledChecks() {
+	if s.epoch > 0 {
+		s.epoch++
+	}
 }

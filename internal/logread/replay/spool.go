@@ -88,30 +88,28 @@ func (s *spool) readAt(p []byte, offset int64) error {
 	return nil
 }
 
-// seal ends the adding, and returns what is kept, in the order for writing.
-func (s *spool) seal() ([]span, error) {
+// seal ends the adding.
+func (s *spool) seal() error {
 	if s.file != nil {
 		s.store()
 	}
+	return s.err
+}
+
+// write prints what is kept of a sealed spool.
+func (s *spool) write(out *bufio.Writer) error {
 	slices.SortFunc(s.dropped, func(a, b span) int { return cmp.Compare(a.start, b.start) })
 	kept := []span{{0, s.size()}}
 	for _, gap := range s.dropped {
 		kept[len(kept)-1].end = gap.start
 		kept = append(kept, span{gap.end, s.size()})
 	}
+	write, window := s.writeForward, make([]byte, spoolMemory)
 	if s.reversed {
+		write = s.writeBackward
 		slices.Reverse(kept)
 	}
-	return kept, s.err
-}
-
-func (s *spool) write(out *bufio.Writer, kept []span) error {
-	window := make([]byte, spoolMemory)
 	for _, part := range kept {
-		write := s.writeForward
-		if s.reversed {
-			write = s.writeBackward
-		}
 		if err := write(out, part, window); err != nil {
 			return err
 		}

@@ -40,8 +40,8 @@ func TestSpoolGivesBackWhatWasKept(t *testing.T) {
 		}
 		var got bytes.Buffer
 		out := bufio.NewWriter(&got)
-		kept, err := s.seal()
-		if err != nil || s.write(out, kept) != nil || out.Flush() != nil || !bytes.Equal(got.Bytes(), slices.Concat(want...)) {
+		err := s.seal()
+		if err != nil || s.write(out) != nil || out.Flush() != nil || !bytes.Equal(got.Bytes(), slices.Concat(want...)) {
 			t.Fatalf("got %d bytes, want %d: %v", got.Len(), len(slices.Concat(want...)), err)
 		}
 	})

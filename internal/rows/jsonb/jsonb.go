@@ -178,13 +178,26 @@ func (v Value) elementEntry(i, count int) int {
 	return v.keyEntry(count) + i*(1+v.width())
 }
 
+// keyAt returns the bounds of a key, given where its entry is.
+func (v Value) keyAt(entry int) (start, end int) {
+	start = v.offset(entry)
+	return start, start + int(binary.LittleEndian.Uint16(v.Data[entry+v.width():]))
+}
+
+// elementAt returns the type and the start of an element, given where its entry is.
+func (v Value) elementAt(entry int) (code byte, start int) {
+	// A value that is small enough stands in place of its offset.
+	if code = v.Data[entry]; code >= literal && (code <= uint16Code || v.large && code <= uint32Code) {
+		return code, entry + 1
+	}
+	return code, v.offset(entry + 1)
+}
+
 func (v Value) key(i int) ([]byte, bool) {
 	if v.Kind != Object {
 		return nil, true
 	}
-	at := v.keyEntry(i)
-	start := v.offset(at)
-	end := start + int(binary.LittleEndian.Uint16(v.Data[at+v.width():]))
+	start, end := v.keyAt(v.keyEntry(i))
 	if end > len(v.Data) {
 		return nil, false
 	}
@@ -192,15 +205,8 @@ func (v Value) key(i int) ([]byte, bool) {
 }
 
 func (v Value) element(i int) (Value, bool) {
-	at := v.elementEntry(i, v.Len())
-	code, start := v.Data[at], at+1
-	// A value that is small enough stands in place of its offset.
-	if inlined := code == literal || code >= int16Code && code <= uint32Code && numbers[code].size <= v.width(); !inlined {
-		if start = v.offset(start); start > len(v.Data) {
-			return Value{}, false
-		}
-	}
-	return decode(code, v.Data[start:])
+	code, start := v.elementAt(v.elementEntry(i, v.Len()))
+	return decode(code, v.Data[min(start, len(v.Data)):])
 }
 
 // Len returns the number of elements of an Object or Array.

@@ -60,8 +60,13 @@ func FuzzParse(f *testing.F) {
 		f.Add(unhex(f, doc))
 	}
 	f.Fuzz(func(t *testing.T, doc []byte) {
-		if v, err := Parse(doc); err == nil && !json.Valid(v.AppendText(nil)) {
-			t.Fatalf("%x became %s", doc, v.AppendText(nil))
+		v, err := Parse(doc)
+		text, printErr := new(Printer).Append(nil, doc)
+		if (err == nil) != (printErr == nil) || err == nil && (!json.Valid(text) || string(text) != string(v.AppendText(nil))) {
+			t.Fatalf("%x became %s: %v, %v", doc, text, err, printErr)
+		}
+		if inside, _ := (&Printer{InString: true}).Append(nil, doc); string(inside) != string(appendEscaped(nil, text)) {
+			t.Fatalf("%s became %s inside a string", text, inside)
 		}
 		var back string
 		if err := json.Unmarshal(AppendString(nil, doc), &back); err != nil || utf8.Valid(doc) && back != string(doc) {

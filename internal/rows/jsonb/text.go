@@ -3,69 +3,149 @@ package jsonb
 import (
 	"bytes"
 	"encoding/base64"
-	"strconv"
+	"math"
 	"unicode/utf8"
 
+	"github.com/mysql-relay/relay/internal/charset"
 	"github.com/mysql-relay/relay/internal/rows"
 )
 
-// AppendText appends v as JSON text, laid out as MySQL does.
+// Printer writes documents as JSON text, laid out as MySQL does. It checks them
+// as it goes, which takes half the time of a Parse beforehand.
+type Printer struct {
+	// InString writes the text as it would stand inside a JSON string.
+	InString bool
+	// Lossy tells that MySQL would read the last document's text back as another
+	// value, or as one of another type.
+	Lossy bool
+
+	budget  int // as in Value.check
+	scratch []byte
+}
+
+// Append appends the text of a stored document, which is as Parse takes it.
+func (p *Printer) Append(dst, doc []byte) ([]byte, error) {
+	if p.Lossy, p.budget = false, len(doc); len(doc) == 0 {
+		return append(dst, "null"...), nil
+	}
+	if out := p.appendValue(dst, doc[0], doc[1:], maxDepth); p.budget >= 0 {
+		return out, nil
+	}
+	return dst, ErrMalformed
+}
+
+// AppendText appends v as a Printer does.
 func (v Value) AppendText(dst []byte) []byte {
+	p := Printer{budget: math.MaxInt}
+	if v.Kind == Object || v.Kind == Array {
+		return p.appendContainer(dst, v, maxDepth)
+	}
+	return p.appendScalar(dst, v)
+}
+
+func (p *Printer) appendValue(dst []byte, code byte, data []byte, depth int) []byte {
+	v, ok := decode(code, data)
+	switch {
+	case !ok || depth < 0:
+		p.budget = -1
+		return dst
+	case code <= largeArray:
+		return p.appendContainer(dst, v, depth)
+	case code == stringCode:
+		p.budget -= len(v.Data)
+		return p.appendString(dst, v.Data)
+	default:
+		p.budget -= len(v.Data)
+		return p.appendScalar(dst, v)
+	}
+}
+
+func (p *Printer) appendContainer(dst []byte, v Value, depth int) []byte {
+	brackets, count, width := "[]", v.Len(), v.width()
+	if v.Kind == Object {
+		brackets = "{}"
+	}
+	dst = append(dst, brackets[0])
+	keyEntry, entry := v.keyEntry(0), v.elementEntry(0, count)
+	for i := 0; i < count && p.budget >= 0; i, keyEntry, entry = i+1, keyEntry+width+2, entry+1+width {
+		if p.budget--; i > 0 {
+			dst = append(dst, ", "...)
+		}
+		code, start := v.elementAt(entry)
+		if v.Kind == Object {
+			keyStart, keyEnd := v.keyAt(keyEntry)
+			if p.budget -= keyEnd - keyStart; keyEnd > len(v.Data) {
+				p.budget = -1
+				break
+			}
+			dst = append(p.appendString(dst, v.Data[keyStart:keyEnd]), ": "...)
+		}
+		dst = p.appendValue(dst, code, v.Data[min(start, len(v.Data)):], depth-1)
+	}
+	return append(dst, brackets[1])
+}
+
+func (p *Printer) appendScalar(dst []byte, v Value) []byte {
 	switch v.Kind {
-	case Object:
-		return append(v.appendElements(append(dst, '{')), '}')
-	case Array:
-		return append(v.appendElements(append(dst, '[')), ']')
-	case Int:
-		return strconv.AppendInt(dst, v.Int(), 10)
+	case Int: // in text, size alone decides whether a number is unsigned
+		p.Lossy = p.Lossy || v.Int() > math.MaxUint32
+		return rows.AppendInt(dst, v.Int())
 	case Uint:
-		return strconv.AppendUint(dst, v.Uint(), 10)
+		p.Lossy = p.Lossy || v.Uint() <= math.MaxUint32
+		return rows.AppendUint(dst, v.Uint())
 	case Double:
 		start := len(dst)
-		if dst = rows.AppendFloat(dst, v.Float(), 64); !bytes.ContainsAny(dst[start:], ".e") {
+		dst = rows.AppendFloat(dst, v.Float(), 64)
+		hasExponent := bytes.IndexByte(dst[start:], 'e') >= 0
+		p.Lossy = p.Lossy || hasExponent || len(dst)-start > 15 // up to 8.4, MySQL rounds long numbers wrongly
+		if !hasExponent && v.Float() == math.Trunc(v.Float()) {
 			dst = append(dst, ".0"...) // or it would be read back as an integer
 		}
 		return dst
 	case String:
-		return AppendString(dst, v.Data)
-	case Decimal:
+		return p.appendString(dst, v.Data)
+	case Decimal, Temporal, Opaque:
+		p.Lossy = true
+		return p.appendTyped(dst, v)
+	default:
+		return append(dst, literals[v.Kind]...)
+	}
+}
+
+var literals = [...]string{Null: "null", False: "false", True: "true"}
+
+func (p *Printer) appendTyped(dst []byte, v Value) []byte {
+	switch {
+	case v.Kind == Decimal:
 		precision, scale := v.Digits()
 		return rows.AppendDecimal(dst, v.Data[2:], precision, scale)
-	case Temporal:
-		unpack := rows.UnpackDatetime
-		if v.SQLType.IsTime() {
-			unpack = rows.UnpackTime
-		}
-		return append(unpack(v.Int()).Append(append(dst, '"'), v.SQLType, 6), '"')
-	case Opaque:
-		dst = strconv.AppendUint(append(dst, `"base64:type`...), uint64(v.SQLType), 10)
-		return append(base64.StdEncoding.AppendEncode(append(dst, ':'), v.Data), '"')
+	case v.Kind == Opaque:
+		dst = rows.AppendUint(append(p.appendQuote(dst), "base64:type"...), uint64(v.SQLType))
+		return p.appendQuote(base64.StdEncoding.AppendEncode(append(dst, ':'), v.Data))
+	case v.SQLType.IsTime():
+		return p.appendQuote(rows.UnpackTime(v.Int()).Append(p.appendQuote(dst), v.SQLType, 6))
 	default:
-		return append(dst, [...]string{Null: "null", False: "false", True: "true"}[v.Kind]...)
+		return p.appendQuote(rows.UnpackDatetime(v.Int()).Append(p.appendQuote(dst), v.SQLType, 6))
 	}
 }
 
-func (v Value) appendElements(dst []byte) []byte {
-	for i := range v.Len() {
-		if i > 0 {
-			dst = append(dst, ", "...)
-		}
-		key, element := v.At(i)
-		if v.Kind == Object {
-			dst = append(AppendString(dst, key), ": "...)
-		}
-		dst = element.AppendText(dst)
+func (p *Printer) appendQuote(dst []byte) []byte {
+	if p.InString {
+		return append(dst, '\\', '"')
 	}
-	return dst
+	return append(dst, '"')
 }
 
-// needsCare marks the bytes that cannot be copied into a JSON string unseen.
-var needsCare = func() (table [256]bool) {
-	for b := range table {
-		table[b] = b < ' ' || b == '"' || b == '\\' || b >= utf8.RuneSelf
+func (p *Printer) appendString(dst, text []byte) []byte {
+	if charset.SkipPlain(text, 0, '"') == len(text) {
+		return p.appendQuote(append(p.appendQuote(dst), text...))
 	}
-	return table
-}()
+	if p.Lossy = p.Lossy || !utf8.Valid(text); !p.InString {
+		return AppendString(dst, text)
+	}
+	p.scratch = AppendString(p.scratch[:0], text)
+	return appendEscaped(dst, p.scratch)
+}
 
 // lastControl ends the control characters beyond ASCII, on which terminals act too.
 const lastControl = 0x9f
@@ -75,20 +155,23 @@ var shortEscapes = [lastControl + 1]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 
 // AppendString appends text as a JSON string, with U+FFFD for what is not UTF-8.
 // Unlike encoding/json it does not allocate, which is most of a listing's time.
 func AppendString(dst, text []byte) []byte {
+	return append(appendEscaped(append(dst, '"'), text), '"')
+}
+
+func appendEscaped(dst, text []byte) []byte {
 	const hex = "0123456789abcdef"
-	dst = append(dst, '"')
 	start := 0
-	for i := 0; i < len(text); i++ {
-		if !needsCare[text[i]] {
-			continue
+	for i := 0; i < len(text); {
+		if text[i] < utf8.RuneSelf {
+			if i = charset.SkipPlain(text, i, '"'); i == len(text) {
+				break
+			}
 		}
 		r, size := utf8.DecodeRune(text[i:])
-		if r > lastControl && size > 1 {
-			i += size - 1
+		if i += size; r > lastControl && size > 1 || r == '~' || r == '\x7f' {
 			continue
 		}
-		dst, start = append(dst, text[start:i]...), i+size
-		switch i += size - 1; {
+		switch dst, start = append(dst, text[start:i-size]...), i; {
 		case r == utf8.RuneError:
 			dst = utf8.AppendRune(dst, r)
 		case shortEscapes[r] != 0:
@@ -97,5 +180,5 @@ func AppendString(dst, text []byte) []byte {
 			dst = append(dst, '\\', 'u', '0', '0', hex[r>>4], hex[r&0xf])
 		}
 	}
-	return append(append(dst, text[start:]...), '"')
+	return append(dst, text[start:]...)
 }

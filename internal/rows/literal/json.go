@@ -1,63 +1,34 @@
 package literal
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
-	"unicode/utf8"
 
 	"github.com/mysql-relay/relay/internal/rows"
 	"github.com/mysql-relay/relay/internal/rows/jsonb"
 )
 
 func (e *Encoder) appendDocument(dst []byte, c *Column, data []byte) []byte {
-	root, err := jsonb.Parse(data)
-	if err != nil {
+	var err error
+	if e.scratch, err = e.printer.Append(e.scratch[:0], data); err != nil {
 		e.fail(c, err)
+		return dst
 	}
-	switch {
-	case survivesAsText(root):
-		return e.appendParsed(dst, root)
-	case root.Kind == jsonb.Object || root.Kind == jsonb.Array:
+	if !e.printer.Lossy {
+		return e.AppendJSONText(dst, e.scratch)
+	}
+	root, _ := jsonb.Parse(data) // the printer has checked it
+	if root.Kind == jsonb.Object || root.Kind == jsonb.Array {
 		return e.appendElements(dst, c, root)
-	default: // only as a function's argument does an SQL scalar become JSON with its type intact
-		return append(e.appendElement(append(dst, "JSON_EXTRACT(JSON_ARRAY("...), c, root), "),'$[0]')"...)
 	}
+	// Only as a function's argument does an SQL scalar become JSON with its type intact.
+	return append(e.appendElement(append(dst, "JSON_EXTRACT(JSON_ARRAY("...), c, root), "),'$[0]')"...)
 }
 
-// survivesAsText reports whether MySQL reads v's text back as the same value of
-// the same type.
-func survivesAsText(v jsonb.Value) bool {
-	switch v.Kind {
-	case jsonb.Object, jsonb.Array:
-		for i := range v.Len() {
-			if key, element := v.At(i); !utf8.Valid(key) || !survivesAsText(element) {
-				return false
-			}
-		}
-		return true
-	case jsonb.Int: // in text, size alone decides whether a number is unsigned
-		return v.Int() <= math.MaxUint32
-	case jsonb.Uint:
-		return v.Uint() > math.MaxUint32
-	case jsonb.Double: // up to 8.4, the JSON parser rounds long numbers wrongly
-		var buffer [32]byte
-		text := rows.AppendFloat(buffer[:0], v.Float(), 64)
-		return len(text) <= 15 && bytes.IndexByte(text, 'e') < 0
-	case jsonb.String:
-		return utf8.Valid(v.Data)
-	case jsonb.Decimal, jsonb.Temporal, jsonb.Opaque:
-		return false
-	default:
-		return true
-	}
-}
-
-func (e *Encoder) appendParsed(dst []byte, v jsonb.Value) []byte {
-	e.scratch = v.AppendText(e.scratch[:0])
-	return append(e.appendText(append(dst, "CAST("...), e.scratch), " AS JSON)"...)
+// AppendJSONText appends the document that MySQL makes of text.
+func (e *Encoder) AppendJSONText(dst, text []byte) []byte {
+	return append(e.appendText(append(dst, "CAST("...), text), " AS JSON)"...)
 }
 
 func (e *Encoder) appendText(dst, text []byte) []byte {
@@ -96,7 +67,7 @@ func (e *Encoder) appendElement(dst []byte, c *Column, v jsonb.Value) []byte {
 		}
 		return AppendHex(append(dst, "_binary "...), v.Data)
 	default:
-		return e.appendParsed(dst, v)
+		return append(v.AppendText(append(dst, "CAST('"...)), "' AS JSON)"...)
 	}
 }
 

@@ -2,6 +2,7 @@ package literal
 
 import (
 	"fmt"
+	"hash/crc32"
 	"math"
 
 	"github.com/mysql-relay/relay/internal/rows"
@@ -57,12 +58,39 @@ func (e *Encoder) AppendExactMatch(dst []byte, c *Column, v, base rows.Value) []
 	}
 }
 
+// longValue is the length beyond which a checksum stands for a string.
+const longValue = 255
+
+// AppendAndUnchanged appends " AND " and a condition that a column of a row, which
+// is found by other means, still has a value. It appends nothing if the value is
+// not known, or if SQL cannot express it.
+func (e *Encoder) AppendAndUnchanged(dst []byte, c *Column, v, base rows.Value) []byte {
+	if v.State == rows.Absent || v.State == rows.Diff && base.State == rows.Absent || e.err != nil {
+		return dst
+	}
+	start := len(dst)
+	switch dst = append(dst, " AND "...); {
+	case v.State == rows.Null || !c.Type.IsString():
+		dst = e.AppendExactMatch(dst, c, v, base)
+	case len(v.Data) > longValue:
+		dst = rows.AppendUint(append(append(append(dst, "CRC32("...), c.Quoted...), ")="...), uint64(crc32.ChecksumIEEE(v.Data)))
+	default:
+		dst = e.AppendValue(append(appendCast(dst, c.Quoted, "BINARY"), '='), c, v)
+	}
+	if e.err != nil {
+		dst, e.err = dst[:start], nil
+	}
+	return dst
+}
+
 // mayBeLimit reports whether f is a power of ten. The largest value of a
 // FLOAT(M,D) is rounded up to one when it is stored, and the optimizer then
 // takes it for out of range and finds no row equal to it.
 func mayBeLimit(f float64) bool {
 	size := math.Abs(f)
-	return size >= 1 && math.Abs(size/math.Pow10(int(math.Round(math.Log10(size))))-1) < 1e-7
+	_, exponent := math.Frexp(size)
+	// A power of ten that is near size is the last one below the next power of two.
+	return size >= 1 && math.Abs(size/math.Pow10(int(float64(exponent)*(math.Ln2/math.Ln10)))-1) < 1e-7
 }
 
 func appendCast(dst []byte, expression, to string) []byte {

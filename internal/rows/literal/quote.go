@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/mysql-relay/relay/internal/charset"
 )
 
 // Session prepares the mysql client and its connection. The first line is for
@@ -24,15 +26,15 @@ const Settings = "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = 'NO_AUTO_V
 
 // Name returns the parts of a name, each in backticks, joined by dots.
 func Name(parts ...string) string {
-	quoted := make([]string, len(parts))
-	for i, part := range parts {
-		quoted[i] = "`" + strings.ReplaceAll(part, "`", "``") + "`"
+	name, dot := "", ""
+	for _, part := range parts {
+		name, dot = name+dot+"`"+strings.ReplaceAll(part, "`", "``")+"`", "."
 	}
-	return strings.Join(quoted, ".")
+	return name
 }
 
 // String returns text as a string in utf8mb4.
-func String(text string) string { return string(appendString(nil, []byte(text))) }
+func String(text string) string { return string(appendString(make([]byte, 0, 256), []byte(text))) }
 
 func appendString(dst, text []byte) []byte {
 	if quoted, ok := appendQuoted(dst, text, anyUTF8); ok {
@@ -44,13 +46,13 @@ func appendString(dst, text []byte) []byte {
 // AppendUse appends a USE statement. In a version comment the client leaves it,
 // and the name in it, to the server.
 func AppendUse(sql []byte, database string) []byte {
-	return fmt.Appendf(sql, "/*!40000 USE %s */;\n", Name(database))
+	return append(append(append(sql, "/*!40000 USE "...), Name(database)...), " */;\n"...)
 }
 
 // AppendStatement appends any statement, ended by something that the client
 // does not find in it.
 func AppendStatement(sql, text []byte) []byte {
-	if !bytes.ContainsAny(text, ";#") && !bytes.Contains(text, []byte("--")) {
+	if bytes.IndexByte(text, ';') < 0 && bytes.IndexByte(text, '#') < 0 && !bytes.Contains(text, []byte("--")) {
 		return append(append(sql, text...), ";\n"...)
 	}
 	delimiter := "//"
@@ -74,14 +76,6 @@ const (
 	anyUTF8
 )
 
-// special marks the bytes that appendQuoted cannot copy unseen.
-var special = func() (table [256]bool) {
-	for b := range table {
-		table[b] = b < ' ' || b >= '~' || b == '\'' || b == '\\'
-	}
-	return table
-}()
-
 // A quote is doubled rather than escaped, so that it stays inside the string
 // under every sql_mode.
 var escapes = [utf8.RuneSelf]string{'\'': `''`, '\\': `\\`, '\n': `\n`, '\r': `\r`, '\t': `\t`, '~': `~`}
@@ -93,10 +87,12 @@ func appendQuoted(dst, text []byte, allowed repertoire) ([]byte, bool) {
 	}
 	out, start := append(dst, '\''), 0 //nolint:gocritic // dst must stay as it is in case of failure
 	for i := 0; i < len(text); i++ {
-		b := text[i]
-		if !special[b] {
-			continue
+		if text[i] < utf8.RuneSelf {
+			if i = charset.SkipPlain(text, i, '\''); i == len(text) {
+				break
+			}
 		}
+		b := text[i]
 		if allowed == basicASCII && b >= '\\' {
 			return dst, false
 		}

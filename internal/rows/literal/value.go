@@ -11,6 +11,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/charset"
 	"github.com/mysql-relay/relay/internal/rows"
+	"github.com/mysql-relay/relay/internal/rows/jsonb"
 )
 
 // A value longer than largeValue goes ahead of its statement, in variables of
@@ -26,6 +27,8 @@ type Column struct {
 	*rows.Column
 	// Quoted is the name in backticks.
 	Quoted string
+	// HoldsText is set if the SQL of a value may hold any character.
+	HoldsText bool
 
 	text   repertoire
 	labels []string // nil if a label might not lead back to its own number
@@ -36,7 +39,7 @@ func Columns(t *rows.Table) []Column {
 	columns := make([]Column, len(t.Columns))
 	for i := range columns {
 		c := &t.Columns[i]
-		columns[i] = Column{Column: c, Quoted: Name(c.Name), text: repertoireOf(c)}
+		columns[i] = Column{Column: c, Quoted: Name(c.Name), HoldsText: c.Size() == 0 || c.Labels != nil, text: repertoireOf(c)}
 		if unambiguous(c.Labels, columns[i].text) {
 			columns[i].labels = c.Labels
 		}
@@ -57,6 +60,9 @@ func repertoireOf(c *rows.Column) repertoire {
 
 // unambiguous reports whether labels are plain words that no collation confuses.
 func unambiguous(labels []string, text repertoire) bool {
+	if labels == nil {
+		return false
+	}
 	seen := make(map[string]bool, len(labels))
 	for _, label := range labels {
 		folded := strings.ToLower(strings.TrimSpace(label))
@@ -76,6 +82,7 @@ type Encoder struct {
 
 	pieces  int
 	scratch []byte
+	printer jsonb.Printer
 	err     error
 }
 
@@ -99,6 +106,7 @@ func (e *Encoder) AppendValue(dst []byte, c *Column, v rows.Value) []byte {
 		return append(dst, "NULL"...)
 	case v.State == rows.Diff:
 		return e.appendPatched(dst, c, rows.Value{}, v.Data)
+	case c.Type.IsInteger():
 	case c.Type.IsString() || c.Type == rows.Geometry || c.Type == rows.Vector:
 		return e.appendBytes(dst, c, v.Data)
 	case c.Type.IsTemporal():

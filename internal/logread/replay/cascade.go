@@ -1,0 +1,72 @@
+package replay
+
+import (
+	"github.com/mysql-relay/relay/internal/logread"
+	"github.com/mysql-relay/relay/internal/rows"
+	"github.com/mysql-relay/relay/internal/rows/literal"
+)
+
+// Foreign keys can make an undo wrong in two ways. Before 9.6, MySQL does not log
+// the rows that a cascade changes, so nothing can restore them. And on any version
+// the DELETE that undoes an INSERT cascades to rows that have been added since.
+
+// cascadeChecks returns what an undo that does op must check.
+func cascadeChecks(e *logread.Entry, op rows.Op) check {
+	switch {
+	case e.Rows.Flags&rows.NoForeignKeyChecks != 0:
+		return 0
+	case op == rows.Delete && e.MayBeReferredTo:
+		return canGuardDeletes
+	case op == rows.Delete: // there was no such key then, so it is enough that there is none now
+		return noCascadeFollows
+	case op == rows.Insert && hidesCascades(e.Rows.Flags):
+		return noCascadeWasLost
+	default:
+		return 0
+	}
+}
+
+func hidesCascades(flags rows.Flags) bool {
+	return flags&(rows.CascadesLogged|rows.NoForeignKeyChecks) == 0
+}
+
+const (
+	changesOnDelete = " AND DELETE_RULE IN ('CASCADE', 'SET NULL')"
+	// keyColumns has a row for each column of each foreign key.
+	keyColumns = " FROM information_schema.KEY_COLUMN_USAGE k JOIN information_schema.REFERENTIAL_CONSTRAINTS r " +
+		"USING (CONSTRAINT_SCHEMA, CONSTRAINT_NAME, TABLE_NAME, REFERENCED_TABLE_NAME)"
+)
+
+func (c *checker) refersToTable() string {
+	return " WHERE UNIQUE_CONSTRAINT_SCHEMA = " + c.database + " AND REFERENCED_TABLE_NAME = " + c.name
+}
+
+func (c *checker) noDeleteCascades(before, after string) {
+	c.stop(before, after, "EXISTS (SELECT 1 FROM information_schema.REFERENTIAL_CONSTRAINTS", c.refersToTable(), changesOnDelete, ")")
+}
+
+// noneWasNulled returns a stop for updates of columns that a key with ON UPDATE SET
+// NULL refers to. Under ON UPDATE CASCADE, the undo cascades too.
+func (c *checker) noneWasNulled(t *target, columns []int) []byte {
+	c.begin(t)
+	c.stop("key changes in ", " may have cascaded to rows that the log lacks; to restore the rest add --allow-cascades",
+		"EXISTS (SELECT 1", keyColumns, c.refersToTable(), " AND UPDATE_RULE = 'SET NULL' AND REFERENCED_COLUMN_NAME IN (", c.names(columns), "))")
+	return c.sql
+}
+
+// childless sets a variable to the start of a statement that fails if a row of the
+// table has rows that its deletion would change. A condition that finds the row follows:
+//
+//	SET sql_mode = COALESCE((SELECT 'relay: ...' FROM parent WHERE (EXISTS (SELECT 1 FROM child
+//	relay_child WHERE relay_child.up = parent.id)) AND
+func (c *checker) childless() {
+	name := func(column string) string { return "'`', REPLACE(" + column + ", '`', '``'), '`'" }
+	message := c.message("relay: rows added since refer to the row of ", " on the next line and would be changed with it; "+
+		"the transactions above this one are done; see --allow-cascades")
+	c.write("SET group_concat_max_len = 1 << 30;\nSET @childless", c.table.number, " = (SELECT CONCAT(",
+		literal.String("SET sql_mode = COALESCE((SELECT "+message+" FROM "+c.table.quoted+" WHERE ("),
+		", COALESCE(GROUP_CONCAT(test SEPARATOR ' OR '), 'FALSE'), ') AND ') FROM (SELECT CONCAT('EXISTS (SELECT 1 FROM ', ",
+		name("CONSTRAINT_SCHEMA"), ", '.', ", name("TABLE_NAME"), ", ' relay_child WHERE ', GROUP_CONCAT('relay_child.', ", name("COLUMN_NAME"), ", ",
+		literal.String(" = "+c.table.quoted+"."), ", ", name("REFERENCED_COLUMN_NAME"), " SEPARATOR ' AND '), ')') test",
+		keyColumns, c.refersToTable(), changesOnDelete, " GROUP BY CONSTRAINT_SCHEMA, CONSTRAINT_NAME, TABLE_NAME) tests);\n")
+}
