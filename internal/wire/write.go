@@ -101,8 +101,24 @@ func (c *Conn) Filled(n int, sequence uint8) {
 	c.out, c.sequence = c.out[:len(c.out)+n], sequence
 }
 
-// Buffered is the number of bytes that Flush would send.
-func (c *Conn) Buffered() int { return len(c.out) }
+// Buffered returns the packets that Flush would send, until the next write.
+func (c *Conn) Buffered() []byte { return c.out }
+
+// WriteRenumbered buffers whole packets that were Buffered on another connection.
+func (c *Conn) WriteRenumbered(packets []byte) error {
+	room, err := c.Room(len(packets))
+	if err != nil {
+		return err
+	}
+	sequence := c.sequence
+	copy(room, packets)
+	for i := 0; i < len(packets); sequence++ {
+		room[i+HeaderSize-1] = sequence
+		i += HeaderSize + int(binary.LittleEndian.Uint32(packets[i:])&MaxPart)
+	}
+	c.Filled(len(packets), sequence)
+	return nil
+}
 
 // Flush sends what is buffered and gives the buffer back.
 func (c *Conn) Flush() error {

@@ -53,11 +53,7 @@ func (s *Sender) userFilter(req *Request) (*filter.Filter, error) {
 // one. The filter is looked up after the log was, so a transaction that is
 // stored after a reload never goes out under the old rules.
 func (st *stream) sendMore(ctx context.Context) error {
-	f, err := st.userFilter(&st.req)
-	if err == nil {
-		err = st.adopt(ctx, f)
-	}
-	switch {
+	switch err := st.refreshFilter(ctx); {
 	case err != nil:
 		return err
 	case st.rewriter == nil:
@@ -66,17 +62,22 @@ func (st *stream) sendMore(ctx context.Context) error {
 	return st.sendFiltered()
 }
 
-// adopt makes f the stream's filter, from the next transaction on.
-func (st *stream) adopt(ctx context.Context, f *filter.Filter) error {
-	var old *filter.Filter
+// hasAdopted reports whether the stream already runs under f.
+func (st *stream) hasAdopted(f *filter.Filter) bool {
+	var own *filter.Filter
 	if st.rewriter != nil {
-		old = st.rewriter.Filter()
+		own = st.rewriter.Filter()
 	}
-	changes := fingerprint(f) != fingerprint(old)
-	if st.Filters == nil || st.started && !changes {
-		return nil
+	return st.Filters == nil || st.started && (f == own || fingerprint(f) == fingerprint(own))
+}
+
+// refreshFilter makes the user's filter the stream's, from the next transaction on.
+func (st *stream) refreshFilter(ctx context.Context) error {
+	f, err := st.userFilter(&st.req)
+	if err != nil || st.hasAdopted(f) {
+		return err
 	}
-	if f != nil && old == nil { // only a plain stream stands inside transactions
+	if f != nil && st.rewriter == nil { // only a plain stream stands inside transactions
 		start, end, err := st.transactionAround()
 		switch {
 		case err != nil || start == st.reader.Offset():
@@ -146,10 +147,6 @@ func (st *stream) sendStored(end binlog.Offset) (err error) {
 
 // sendFiltered sends or skips about a window's worth of whole transactions.
 func (st *stream) sendFiltered() error {
-	defer func() {
-		st.counters.add(st.tally)
-		st.tally = Decisions{}
-	}()
 	r := st.reader
 	for pause := min(r.Limit(), r.Offset()+binlog.WindowSize); r.Offset() < pause; {
 		first, err := r.Peek()
@@ -287,6 +284,7 @@ func (st *stream) keepAlive(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ownError(context.Cause(ctx))
 	}
+	st.endSlice()
 	select {
 	case <-st.idle.C:
 		st.idle.Reset(st.req.Heartbeat)

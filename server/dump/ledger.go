@@ -56,7 +56,9 @@ type mark struct {
 type ledger struct {
 	dir    string
 	logger *zap.Logger
-	mu     sync.Mutex // a reader's old dump may outlive the start of its next
+	// A reader's old dump may outlive the start of its next. With several locks,
+	// readers that connect together share the disk's syncs.
+	locks [32]sync.Mutex
 }
 
 func openLedger(dataDir string, logger *zap.Logger) *ledger {
@@ -104,8 +106,9 @@ func (l *ledger) note(reader binlog.ServerID, fingerprint string, from place, re
 	if reader == 0 { // it is no one's own
 		return nil
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	lock := &l.locks[int(reader)%len(l.locks)]
+	lock.Lock()
+	defer lock.Unlock()
 	old := l.get(reader)
 	switch {
 	case old == nil && fingerprint == "":

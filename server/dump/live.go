@@ -5,14 +5,10 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/mysql-relay/relay/relaylog"
 )
-
-// maxHandful is the most that a courier sends to one reader in a round.
-const maxHandful = 64 << 10
 
 // couriers deliver new transactions to the readers that wait at the end of the
 // log. Going round them in turn costs less than waking a goroutine for each,
@@ -20,9 +16,10 @@ const maxHandful = 64 << 10
 // the more each write carries. A courier never waits for a reader. Whatever
 // takes more than a quick write goes back to the reader's own goroutine.
 type couriers struct {
-	mu   sync.Mutex // guards all, and each courier's streams
+	mu   sync.Mutex // guards the rest, and each courier's streams
 	all  []*courier
-	busy atomic.Int32 // couriers in the middle of a round
+	busy int           // couriers in the middle of a round
+	done chan struct{} // closed when a round ends; nil unless someone waits for that
 }
 
 type courier struct {
@@ -44,13 +41,20 @@ type parking struct {
 // maxCouriers leaves half the cores to ingest, and to readers that are catching up.
 var maxCouriers = sync.OnceValue(func() int { return max(1, runtime.GOMAXPROCS(0)/2) })
 
-// giveWay pauses a reader that is far behind while every courier is at work.
-// Go's scheduler has no priorities, and looks at the network only every 10 ms
-// while anything can run. The reader still gets a window for each pause.
-func (c *couriers) giveWay(r *relaylog.Reader) {
-	if r.Limit()-r.Offset() > maxHandful && int(c.busy.Load()) >= maxCouriers() {
-		time.Sleep(time.Millisecond)
+// awaitRound waits for a round to end if every courier is at work, and reports whether it had to.
+func (c *couriers) awaitRound() bool {
+	c.mu.Lock()
+	if c.busy < maxCouriers() {
+		c.mu.Unlock()
+		return false
 	}
+	if c.done == nil {
+		c.done = make(chan struct{})
+	}
+	done := c.done
+	c.mu.Unlock()
+	<-done
+	return true
 }
 
 // join gives the stream to the least busy courier.
@@ -87,20 +91,10 @@ func (c *couriers) leave(st *stream) {
 
 func (c *couriers) run(own *courier, log *relaylog.Log) {
 	defer close(own.stopped)
+	bag := &satchel{parcels: map[label]*parcel{}}
 	for {
 		changed := log.Changed()
-		c.mu.Lock()
-		streams := own.streams
-		c.mu.Unlock()
-		now := time.Now()
-		c.busy.Add(1)
-		for _, st := range streams {
-			if st.turn.TryLock() {
-				st.deliver(now)
-				st.turn.Unlock()
-			}
-		}
-		c.busy.Add(-1)
+		c.goRound(own, bag)
 		select {
 		case <-changed:
 		case <-own.stop:
@@ -109,29 +103,51 @@ func (c *couriers) run(own *courier, log *relaylog.Log) {
 	}
 }
 
-// deliver runs on the courier's goroutine.
-func (st *stream) deliver(now time.Time) {
-	if st.recalled {
-		return
+func (c *couriers) goRound(own *courier, bag *satchel) {
+	c.mu.Lock()
+	streams := own.streams
+	c.busy++
+	c.mu.Unlock()
+
+	now := time.Now()
+	for _, st := range streams {
+		if st.turn.TryLock() {
+			if !st.recalled && !st.deliver(bag, now) {
+				st.recalled = true
+				st.recall <- struct{}{}
+			}
+			st.turn.Unlock()
+		}
 	}
-	r := st.reader
-	state, _ := r.Refresh()
-	if state == relaylog.LogEnded {
-		return
+	bag.empty()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.busy--; c.done != nil {
+		close(c.done)
+		c.done = nil
+	}
+}
+
+// deliver runs on the courier's goroutine. It reports whether the stream can stay parked.
+func (st *stream) deliver(bag *satchel, now time.Time) bool {
+	if state, _ := st.reader.Refresh(); state != relaylog.More {
+		return state == relaylog.LogEnded
 	}
 	// As in sendMore, the filter is looked up after the log.
 	f, err := st.userFilter(&st.req)
-	quick := state == relaylog.More && r.Limit()-r.Offset() <= maxHandful && f == nil && err == nil
-	if quick {
-		if st.fault = st.sendStored(r.Limit()); st.fault == nil {
-			st.fault = st.rest(now)
-		}
-		st.req.Progress.note(r)
+	if err != nil || !st.hasAdopted(f) {
+		return false
 	}
-	if !quick || st.fault != nil || st.conn.Backlogged() {
-		st.recalled = true
-		st.recall <- struct{}{}
+	p := bag.parcelFor(st, f)
+	if p.slow {
+		return false
 	}
+	st.fault = bag.hand(p, st)
+	if st.report(); st.fault == nil {
+		st.fault = st.rest(now)
+	}
+	return st.fault == nil && !st.conn.Backlogged()
 }
 
 // wait sleeps at the end of the log, until the stream needs its own goroutine again.
@@ -139,7 +155,7 @@ func (st *stream) wait(ctx context.Context, changed <-chan struct{}) error {
 	if err := st.beforeSleep(st.idlePosition); err != nil {
 		return err
 	}
-	if st.rewriter != nil || !st.conn.Hurry() {
+	if !st.conn.Hurry() {
 		st.sleep(ctx, changed)
 		return nil
 	}

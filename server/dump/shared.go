@@ -74,7 +74,7 @@ func (x *sharedStretch) free() {
 // sendPlain sends the next part of the file to a reader without a filter.
 func (st *stream) sendPlain() error {
 	r := st.reader
-	if !st.conn.TakesFramed() {
+	if st.paced || !st.conn.TakesFramed() {
 		return st.sendEvents()
 	}
 	stretch, ok := r.Stretch()

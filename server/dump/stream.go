@@ -44,6 +44,7 @@ type stream struct {
 
 	filtering
 	parking
+	pacing
 }
 
 func newStream(s *Sender, conn *wire.Conn, req Request, reader *relaylog.Reader) *stream {
@@ -65,14 +66,19 @@ func newStream(s *Sender, conn *wire.Conn, req Request, reader *relaylog.Reader)
 var errLogEnded = errors.New("end of the log")
 
 func (st *stream) run(ctx context.Context) error {
+	defer st.report()
 	err := st.begin(ctx)
+	if err == nil {
+		// Now, or the first commit would wait while each reader's filter is recorded.
+		err = st.refreshFilter(ctx)
+	}
 	for err == nil && ctx.Err() == nil {
-		st.req.Progress.note(st.reader)
+		st.report()
 		switch state, changed := st.reader.Refresh(); {
 		case state == relaylog.More && st.reader.Evicted():
 			err = st.reader.Fault(&relaylog.SourceError{Err: relaylog.ErrEvicted})
 		case state == relaylog.More:
-			st.couriers.giveWay(st.reader)
+			st.giveWay()
 			err = st.sendMore(ctx)
 		case state == relaylog.FileEnded:
 			err = st.nextFile(ctx)
@@ -86,6 +92,15 @@ func (st *stream) run(ctx context.Context) error {
 		return st.finish()
 	}
 	return cmp.Or(err, context.Cause(ctx))
+}
+
+// report makes known how far the stream has come, and what its filter has done.
+func (st *stream) report() {
+	st.req.Progress.note(st.reader)
+	if st.counters != nil {
+		st.counters.add(st.tally)
+		st.tally = Decisions{}
+	}
 }
 
 // openFile tells the reader where the stream stands, and in what format.
@@ -219,7 +234,7 @@ func (st *stream) beforeSleep(position func() (binlog.Position, error)) error {
 	// than the odd early wake-up.
 	if st.timerFired {
 		left := st.req.Heartbeat - now.Sub(st.lastSent)
-		if left <= 0 && st.conn.Buffered() == 0 && !st.skipped {
+		if left <= 0 && len(st.conn.Buffered()) == 0 && !st.skipped {
 			at, err := position()
 			if err == nil {
 				err = st.sendHeartbeat(at)
@@ -245,7 +260,7 @@ func (st *stream) rest(now time.Time) error {
 	if st.reader.Release(); st.rewriter != nil {
 		st.rewriter.Rest()
 	}
-	if st.conn.Buffered() > 0 {
+	if len(st.conn.Buffered()) > 0 {
 		st.lastSent = now
 	}
 	return broken(st.conn.Flush())
@@ -258,6 +273,7 @@ func (st *stream) sleep(ctx context.Context, wake <-chan struct{}) {
 	case <-st.idle.C:
 		st.timerFired = true
 	}
+	st.sliceBegan = time.Now()
 }
 
 // finish ends a dump that does not wait.
