@@ -26,6 +26,7 @@ func archiving(store objects.Store) Options {
 
 // archiveRound does what Run does, once.
 func archiveRound(t testing.TB, l *Log) error {
+	l.syncClosed()
 	return errors.Join(l.archive.work(t.Context()), l.retain(time.Now()))
 }
 

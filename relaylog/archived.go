@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -248,17 +247,11 @@ func (a *archive) replaceHistory(drop int, history []*segment) error {
 	}
 	// Only this goroutine changes the start of a log that has an archive.
 	l.listing.Lock()
-	l.publish(func(v *view) { v.segments = chain(history, v.segments[drop:]) })
+	l.publish(func(v *view) {
+		l.byName.remove(v.segments[:drop]...)
+		l.byName.add(history...)
+		v.segments = chain(history, v.segments[drop:])
+	})
 	l.listing.Unlock()
 	return a.saveList(l.view().segments, nil)
-}
-
-// nameAfter returns the name that is step files later in a series, or "".
-func nameAfter(name string, step int64) string {
-	i := strings.LastIndexByte(name, '.') + 1
-	n, err := strconv.ParseInt(name[i:], 10, 64)
-	if err != nil || n+step < 0 {
-		return ""
-	}
-	return fmt.Sprintf("%s%06d", name[:i], n+step)
 }

@@ -1,12 +1,16 @@
 package relaylog
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/binlog/binlogtest"
+	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/vfs/vfstest"
 )
 
@@ -14,19 +18,36 @@ import (
 // transactions, and notes what it would have acknowledged.
 type scenario struct {
 	source   source
+	executed gtid.Set
+	// After every so many transactions comes a sync, and with purging one at each rotation.
+	syncEvery int
+	purging   bool
+
 	ackFile  int
 	ackUntil binlog.Offset
 }
 
-func newScenario() *scenario {
-	s := onePrimary(3, 4, 300)
-	s[2].Transaction(binlogtest.ID(1, 13), checkpointSpacing+9, 50) // so that there is a checkpoint
-	s[2].Transaction(binlogtest.ID(1, 14), 40)
-	return &scenario{source: s.withFailover(14), ackFile: -1}
+func scenarios(t *testing.T, test func(*testing.T, scenario)) {
+	t.Helper()
+	large := onePrimary(3, 4, 300)
+	large[2].Transaction(binlogtest.ID(1, 13), checkpointSpacing+9, 50) // so that there is a checkpoint
+	large[2].Transaction(binlogtest.ID(1, 14), 40)
+	small := onePrimary(14, 1, 30)
+	small[8].Bytes = small[8].Bytes[:small[8].Events(binlog.FirstOffset)[5].LogPos()] // the primary was killed
+	for name, sc := range map[string]scenario{
+		"few files":            {source: large, syncEvery: 2, purging: true},
+		"many files to a sync": {source: small, syncEvery: 4},
+	} {
+		sc.source, sc.executed, sc.ackFile = sc.source.withFailover(14), binlogtest.Range(1, 1, 14).Union(binlogtest.Range(2, 1, 3)), -1
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, sc)
+		})
+	}
 }
 
 func (sc *scenario) run(l *Log) error {
-	events := 0
+	events, transactions := 0, 0
 	return sc.source.feed(l, func(e binlog.Event) error {
 		w := l.Writer()
 		if events++; events%3 == 0 || e.Kind() == binlog.KindXid {
@@ -34,11 +55,14 @@ func (sc *scenario) run(l *Log) error {
 				return err
 			}
 		}
-		if e.Kind() == binlog.KindRotate {
+		if e.Kind() == binlog.KindRotate && sc.purging {
 			// Nothing need stop for a purge that fails.
 			_, _ = l.Purge(func(f File) bool { return f.Name == fileName(1) })
 		}
-		if e.Kind() != binlog.KindXid || events%8 < 3 {
+		if e.Kind() != binlog.KindXid {
+			return nil
+		}
+		if transactions++; transactions%sc.syncEvery != 0 {
 			return nil
 		}
 		synced, err := w.Sync()
@@ -59,14 +83,22 @@ func (sc *scenario) checkSurvivor(t *testing.T, disk *vfstest.Disk, when string)
 	if file, end := sc.source.checkPrefix(t, l); file < sc.ackFile || file == sc.ackFile && end < sc.ackUntil {
 		t.Fatalf("%s: recovered file %d up to %d, but acknowledged file %d up to %d", when, file, end, sc.ackFile, sc.ackUntil)
 	}
+	if files := l.Files(); len(files) > 0 {
+		newest := files[len(files)-1]
+		names := must(disk.Names(l.path(newest.Generation.String())))(t)
+		if last := names[len(names)-1]; last != newest.Name {
+			t.Fatalf("%s: %s is left behind %s", when, last, newest.Name)
+		}
+	}
 	if err := sc.source.feed(l, nil); err != nil {
 		t.Fatalf("%s: going on: %v", when, err)
 	}
 	sc.source.checkWhole(t, l)
-	if _, got := l.End(); !got.Equal(binlogtest.Range(1, 1, 14).Union(binlogtest.Range(2, 1, 3))) {
+	if _, got := l.End(); !got.Equal(sc.executed) {
 		t.Fatalf("%s: executed %v", when, got)
 	}
 	check(t, l.Close())
+	sc.source.checkWhole(t, must(OpenReadOnly("data", Options{FS: disk.PowerCut(nil)}))(t))
 }
 
 func countSteps(t *testing.T, sc scenario) int {
@@ -76,28 +108,38 @@ func countSteps(t *testing.T, sc scenario) int {
 	return disk.Steps()
 }
 
-func TestCrashAtEveryStep(t *testing.T) {
-	fresh := newScenario()
-	for crash := range countSteps(t, *fresh) + 1 {
-		sc, disk := *fresh, vfstest.New()
+func TestCrashAtEveryStep(t *testing.T) { scenarios(t, crashAtEveryStep) }
+
+func crashAtEveryStep(t *testing.T, fresh scenario) {
+	for crash := range countSteps(t, fresh) + 1 {
+		sc, disk := fresh, vfstest.New()
 		disk.Fail(func(step int, _ string) bool { return step >= crash })
 		if l, err := Open("data", Options{FS: disk}); err == nil {
 			_ = sc.run(l) // it fails at the crash
 		}
 		sc.checkSurvivor(t, disk.PowerCut(nil), fmt.Sprintf("power cut at step %d", crash))
-		for seed := range uint64(2) {
+		for seed := range uint64(3) {
 			sc.checkSurvivor(t, disk.PowerCut(rand.New(rand.NewPCG(seed, uint64(crash)))), fmt.Sprintf("power cut at step %d, seed %d", crash, seed))
 		}
+
+		// Only the process dies. Its successor tells the primary where it stands, which acknowledges that.
+		disk.Fail(nil)
+		l := must(Open("data", Options{FS: disk}))(t)
+		if file, end := sc.source.checkPrefix(t, l); file > sc.ackFile || file == sc.ackFile && end > sc.ackUntil {
+			sc.ackFile, sc.ackUntil = file, end
+		}
+		sc.checkSurvivor(t, disk.PowerCut(nil), fmt.Sprintf("kill at step %d, then a power cut", crash))
 	}
 }
 
 // One operation fails, or several in a row; the relay goes on without a restart,
 // and a power cut afterwards still loses nothing that it acknowledged.
-func TestFaultAtEveryStep(t *testing.T) {
-	fresh := newScenario()
-	for fault := range countSteps(t, *fresh) {
+func TestFaultAtEveryStep(t *testing.T) { scenarios(t, faultAtEveryStep) }
+
+func faultAtEveryStep(t *testing.T, fresh scenario) {
+	for fault := range countSteps(t, fresh) {
 		for _, length := range []int{1, 4} {
-			sc, disk := *fresh, vfstest.New()
+			sc, disk := fresh, vfstest.New()
 			disk.Fail(func(step int, _ string) bool { return fault <= step && step < fault+length })
 			when := fmt.Sprintf("%d faults at step %d", length, fault)
 			var l *Log
@@ -138,4 +180,72 @@ func TestNothingIsAcknowledgedAfterAFailedSync(t *testing.T) {
 	if _, got := l.End(); !got.IsEmpty() {
 		t.Fatalf("%v are kept though they were never synced", got)
 	}
+}
+
+func TestKillLosesNoFileThatWasServed(t *testing.T) {
+	s, disk := onePrimary(9, 1, 10), vfstest.New()
+	check(t, s.feed(must(Open("data", Options{FS: disk}))(t), nil))
+	s.checkWhole(t, must(Open("data", Options{FS: disk}))(t))
+}
+
+func TestFilesShareTheirSyncs(t *testing.T) {
+	const files = 2 * maxWriting
+	disk, counts := vfstest.New(), map[string]int{}
+	disk.Fail(func(_ int, operation string) bool {
+		counts[operation]++
+		return false
+	})
+	l := must(Open("data", Options{FS: disk}))(t)
+	check(t, errors.Join(onePrimary(files, 1, 10).feed(l, nil), l.Close()))
+	const once = 20
+	if counts["sync"] > files+once || counts["create"] > files+once || counts["syncdir"]+counts["rename"] > once {
+		t.Errorf("%d files took %v", files, counts)
+	}
+}
+
+func TestFailedSyncTakesBackLaterFiles(t *testing.T) {
+	s, disk := onePrimary(4, 2, 10), vfstest.New()
+	l := must(Open("data", Options{FS: disk}))(t)
+	check(t, s.feed(l, nil))
+	var readers []*Reader
+	for _, f := range l.Files() {
+		r := must(l.OpenFile(f))(t)
+		defer r.Close()
+		r.SeekTo(r.Limit())
+		readers = append(readers, r)
+	}
+	_, changed := readers[3].Refresh()
+	disk.Fail(func(_ int, operation string) bool { return operation == "sync" })
+	_, _ = l.Writer().Sync()
+	disk.Fail(nil)
+	check(t, l.Writer().Rewind())
+	if _, got := l.End(); len(l.Files()) != 1 || !got.IsEmpty() {
+		t.Fatalf("%v are kept in %v though they were never synced", got, l.Files())
+	}
+	<-changed
+	for _, r := range readers {
+		if state, _ := r.Refresh(); state != FileEnded || !errors.Is(r.NextFile(), errCutBack) {
+			t.Errorf("the reader of %s is not told", r.File().Name)
+		}
+	}
+	check(t, s.feed(l, nil))
+	s.checkAll(t, l)
+}
+
+// The seals and the seek files each show how far the log was synced, so that either may be lost.
+func TestLostIndexesCutNothing(t *testing.T) {
+	s := onePrimary(5, 1, 10)
+	s[1].Bytes = s[1].Bytes[:s[1].Events(binlog.FirstOffset)[5].LogPos()] // the primary was killed
+	for _, pattern := range []string{sealsName, "seek/gen*", "seek/*"} {
+		l := mirror(t, s, Options{})
+		check(t, l.Close())
+		for _, path := range must(filepath.Glob(l.path(pattern)))(t) {
+			check(t, os.Remove(path))
+		}
+		s.checkAll(t, reopen(t, reopen(t, l)))
+	}
+	l := mirror(t, s, Options{})
+	check(t, l.Close())
+	editFile(t, l, sealsName, func(b []byte) []byte { return b[1:] })
+	s.checkAll(t, reopen(t, l))
 }

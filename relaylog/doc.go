@@ -7,6 +7,7 @@
 //	  gen1/binlog.000007             the primary's bytes
 //	  gen2/binlog.000003             after a change of primary
 //	  seek/gen1-binlog.000007.idx    sparse index; rebuilt if missing
+//	  seek/sealed.idx                the closed files that are synced
 //
 // The newest file has three ends:
 //
@@ -16,9 +17,10 @@
 // are whole transactions, and are served at once. Written bytes beyond them
 // belong to a transaction that is still arriving.
 //
-// A file is synced before the next one is listed, so only the newest can have a
-// torn tail. Recovery cuts that back to a whole transaction, but never into
-// bytes known to be synced: a fault there is damage, and is reported.
+// A closed file is sealed once it is synced, along with the start of the next.
+// That too runs behind, so a crash can tear any file after the last sealed one.
+// Recovery cuts the log back to a whole transaction before the first tear, but
+// never into bytes known to be synced: a fault there is damage, and is reported.
 //
 // docs/format.md describes each file.
 package relaylog

@@ -28,6 +28,8 @@ var (
 	ErrEvicted = errors.New("the file was removed to keep the log under max_size: raise log.max_size, and fetch the file from another source")
 )
 
+var errCutBack = errors.New("the log was cut back after a failed sync")
+
 // PurgedError means that a reader needs transactions that are not stored.
 type PurgedError struct{ Missing gtid.Set }
 

@@ -18,6 +18,11 @@ type head struct {
 	end         binlog.Offset // where transactions start
 }
 
+// hasPrevious reports whether a Previous_gtids follows the format description.
+func (h *head) hasPrevious() bool {
+	return h.end > binlog.FirstOffset+binlog.Offset(len(h.format.Description()))
+}
+
 // Fingerprint tells files of the same name apart. It is a hash of the format
 // description, which holds the server's id and the time the file was made.
 type Fingerprint string

@@ -45,6 +45,9 @@ type indexer struct {
 	whole       checkpoint // at the last boundary
 	checkpoints []checkpoint
 	due         binlog.Offset // where the next checkpoint is wanted
+
+	announced string        // by the last Rotate
+	rotated   binlog.Offset // where that ends
 }
 
 // newIndexer starts at the last of the checkpoints, or at the start of the file.
@@ -72,6 +75,12 @@ func (x *indexer) add(e binlog.Event) error {
 	framing := e.Kind().FramesFile()
 	if !framing {
 		x.newest = max(x.newest, e.Timestamp())
+	} else if e.Kind() == binlog.KindRotate {
+		next, err := x.format.ParseRotate(e)
+		if err != nil {
+			return err
+		}
+		x.announced, x.rotated = next.File, end
 	}
 	if whole {
 		id := x.tracker.Opening().ID
@@ -104,6 +113,14 @@ func (x *indexer) scan(scan *binlog.Scanner, progress func(binlog.Offset) error)
 		}
 	}
 	return nil
+}
+
+// next returns the name of the next file, if the last event that was added gives it.
+func (x *indexer) next() string {
+	if x.rotated != x.offset {
+		return ""
+	}
+	return x.announced
 }
 
 // all returns the checkpoints with one more at the last boundary.

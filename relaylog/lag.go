@@ -1,33 +1,55 @@
 package relaylog
 
 import (
-	"slices"
 	"time"
 
 	"github.com/mysql-relay/relay/internal/binlog"
 )
 
-// Lag returns how many stored bytes follow an event boundary in f, and the time
+// Lags tells how far any number of readers are behind the log as it is now. It serves one goroutine.
+type Lags struct {
+	segments []*segment
+	// counted holds the newest files, as far back as a reader has needed.
+	counted map[fileID]counted
+	total   int64 // of their events
+}
+
+type fileID struct {
+	generation GenerationNumber
+	name       string
+}
+
+type counted struct {
+	index int   // in segments
+	after int64 // bytes in later files
+}
+
+// Lags starts a report on readers.
+func (l *Log) Lags() *Lags { return &Lags{segments: l.view().segments, counted: map[fileID]counted{}} }
+
+// Of returns how many stored bytes follow an event boundary in f, and the time
 // of the first event among them, which is zero if there is none to be read.
-func (l *Log) Lag(f File, offset binlog.Offset) (bytes int64, oldest time.Time) {
-	var first *segment
-	var start binlog.Offset
-	for _, s := range slices.Backward(l.view().segments) {
-		from, reached := binlog.FirstOffset, s.generation == f.Generation && s.name == f.Name
-		if reached {
-			from = offset
-		}
-		if end := s.end(); end > from {
-			bytes, first, start = bytes+int64(end-from), s, from
-		}
-		if reached {
-			break
-		}
+func (l *Lags) Of(f File, offset binlog.Offset) (bytes int64, oldest time.Time) {
+	at, found := l.counted[fileID{f.Generation, f.Name}]
+	for !found && len(l.counted) < len(l.segments) {
+		at = counted{len(l.segments) - 1 - len(l.counted), l.total}
+		s := l.segments[at.index]
+		l.counted[fileID{s.generation, s.name}] = at
+		l.total += int64(s.end() - binlog.FirstOffset)
+		found = s.generation == f.Generation && s.name == f.Name
 	}
-	if first == nil {
-		return 0, time.Time{}
+	switch {
+	case len(l.segments) == 0:
+	case !found && f.segment != nil && !f.segment.removed.Load(): // it has only just come
+	case !found:
+		return l.total, l.segments[0].timeAt(binlog.FirstOffset)
+	case offset < l.segments[at.index].end():
+		s := l.segments[at.index]
+		return at.after + int64(s.end()-offset), s.timeAt(offset)
+	case at.index+1 < len(l.segments):
+		return at.after, l.segments[at.index+1].timeAt(binlog.FirstOffset)
 	}
-	return bytes, first.timeAt(start)
+	return 0, time.Time{}
 }
 
 func (s *segment) timeAt(offset binlog.Offset) time.Time {
@@ -44,19 +66,4 @@ func (s *segment) timeAt(offset binlog.Offset) time.Time {
 		return time.Time{}
 	}
 	return time.Unix(int64(header.Timestamp()), 0)
-}
-
-// Listing returns the files, oldest first, each under a name that is its alone:
-// the plain one, unless a later generation has taken that.
-func (l *Log) Listing() (files []File, names []string) {
-	files = l.Files()
-	names = make([]string, len(files))
-	taken := make(map[string]bool, len(files))
-	for i, f := range slices.Backward(files) {
-		if names[i] = f.Name; taken[f.Name] {
-			names[i] = f.QualifiedName()
-		}
-		taken[f.Name] = true
-	}
-	return files, names
 }

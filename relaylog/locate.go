@@ -36,7 +36,7 @@ func (l *Log) OpenFile(f File) (*Reader, error) {
 func (l *Log) OpenAt(c Coordinate) (*Reader, error) {
 	v := l.view()
 	generation, name := GenerationNumber(0), c.File
-	if len(v.named(0, name)) == 0 {
+	if len(l.named(0, name)) == 0 {
 		generation, name = cutGeneration(c.File, "-")
 	}
 	var (
@@ -44,7 +44,7 @@ func (l *Log) OpenAt(c Coordinate) (*Reader, error) {
 		choices []string
 		refusal error
 	)
-	for _, s := range slices.Backward(v.named(generation, name)) {
+	for _, s := range slices.Backward(l.named(generation, name)) {
 		if found != nil && c.Fingerprint != "" {
 			break // an older file may be in the archive, and need not be asked for
 		}
@@ -84,7 +84,7 @@ func (l *Log) OpenAt(c Coordinate) (*Reader, error) {
 	if found != nil {
 		return found, nil
 	}
-	if refusal = cmp.Or(refusal, v.notStored(generation, name)); errors.Is(refusal, ErrUnknownFile) && len(v.named(generation, name)) == 0 {
+	if refusal = cmp.Or(refusal, v.notStored(generation, name)); errors.Is(refusal, ErrUnknownFile) && len(l.named(generation, name)) == 0 {
 		refusal = l.unlessUnlisted(refusal)
 	}
 	return nil, refusal
@@ -113,17 +113,6 @@ func (s *segment) openAt(c Coordinate, offset binlog.Offset) (*Reader, error) {
 	return r, nil
 }
 
-// named returns the files of that name in one generation, or in all if it is 0.
-func (v *view) named(generation GenerationNumber, name string) []*segment {
-	var found []*segment
-	for _, s := range v.segments {
-		if s.name == name && (generation == 0 || s.generation == generation) {
-			found = append(found, s)
-		}
-	}
-	return found
-}
-
 func (v *view) notStored(generation GenerationNumber, name string) error {
 	if s := v.newest(); s == nil || inOrder(s.name, name) && (generation == 0 || generation == s.generation) {
 		return ErrNotYet
@@ -141,7 +130,7 @@ func (l *Log) forgotten(v *view, name string) []string {
 		case l.options.Retention > 0 && time.Since(g.Ended)/2 >= l.options.Retention:
 		case name == g.NextFile:
 			found = append(found, fmt.Sprintf("%s:%d", File{Generation: g.Number, Name: g.LastFile}.QualifiedName(), g.LastSize))
-		case inOrder(g.FirstFile, name) && inOrder(name, g.LastFile) && len(v.named(g.Number, name)) == 0:
+		case inOrder(g.FirstFile, name) && inOrder(name, g.LastFile) && len(l.named(g.Number, name)) == 0:
 			found = append(found, File{Generation: g.Number, Name: name}.QualifiedName()+" (purged)")
 		}
 	}
@@ -150,7 +139,7 @@ func (l *Log) forgotten(v *view, name string) []string {
 
 // UniqueName returns the file's name, qualified if another generation has used it too.
 func (l *Log) UniqueName(f File) string {
-	if v := l.view(); len(v.manifest.Generations) > 1 && len(v.named(0, f.Name))+len(l.forgotten(v, f.Name)) > 1 {
+	if v := l.view(); len(v.manifest.Generations) > 1 && len(l.named(0, f.Name))+len(l.forgotten(v, f.Name)) > 1 {
 		return f.QualifiedName()
 	}
 	return f.Name

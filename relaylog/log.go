@@ -7,7 +7,6 @@ import (
 	"io"
 	"path/filepath"
 	"slices"
-	"sort"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -41,55 +40,41 @@ type Log struct {
 	lock     io.Closer
 
 	current    atomic.Pointer[view]
-	publishing sync.Mutex // orders changes of current
+	publishing sync.Mutex // orders changes of current, and guards byName
+	byName     nameIndex
 
-	listing sync.Mutex // held to change the files on disk that list others
-	retired []*segment // purged but not yet removed; guarded by listing
+	// The locks are taken in this order: purging, Writer.syncing, listing, publishing.
+	purging sync.Mutex // held for a whole purge
+	listing sync.Mutex // held to change the files that list others; guards the four below
+	index   *vfs.List  // relay.index
+	seals   *vfs.List
+	surplus int        // seals of files that are gone
+	retired []*segment // purged but not yet removed
 
 	writer  *Writer
 	archive *archive // nil without one
-	damage  error    // in the newest file of a log that is only inspected
+	damage  error    // in the newest file; only Verify goes on despite it
 
 	syncDue, purgeDue chan struct{} // wake Run
-}
-
-// view is the log at one moment. It never changes, so readers need no lock.
-type view struct {
-	manifest *manifest
-	segments []*segment
-	// The newest segment's checkpoints, synced or not, and its readable end.
-	checkpoints []checkpoint
-	end         checkpoint
-	recent      recent
-	outdated    chan struct{} // closed when a later view is published
-}
-
-func (l *Log) view() *view { return l.current.Load() }
-
-func (l *Log) publish(change func(*view)) {
-	l.publishing.Lock()
-	defer l.publishing.Unlock()
-	old := l.view()
-	v := *old
-	v.outdated = make(chan struct{})
-	change(&v)
-	l.current.Store(&v)
-	close(old.outdated)
 }
 
 // Open locks the data folder, creates it if need be, and recovers from a crash.
 func Open(dir string, options Options) (*Log, error) {
 	l := newLog(dir, options)
+	var found survivors
 	err := l.acquire()
 	if err == nil {
-		err = l.load()
+		found, err = l.load()
+	}
+	if err == nil {
+		err = l.damage
 	}
 	if err == nil {
 		err = l.clearRestore()
 	}
 	if err == nil {
 		l.writer = &Writer{log: l}
-		err = l.writer.recover()
+		err = l.writer.recover(found)
 	}
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
@@ -101,32 +86,25 @@ func Open(dir string, options Options) (*Log, error) {
 // changes nothing and does not grow: open it again to see more.
 func OpenReadOnly(dir string, options Options) (*Log, error) {
 	l, err := inspect(dir, options)
-	if err == nil && l.damage != nil {
-		return nil, l.damage
+	if err != nil || l.damage != nil {
+		return nil, cmp.Or(err, l.damage)
 	}
-	return l, err
+	return l, nil
 }
 
 func inspect(dir string, options Options) (*Log, error) {
 	l := newLog(dir, options)
 	l.readOnly = true
-	if err := l.load(); err != nil {
-		return nil, err
-	}
-	if s := l.view().newest(); s != nil {
-		var found tail
-		if found, l.damage = s.findTail(s.end()); l.damage == nil {
-			l.publishTail(s, found.indexer)
-		}
-	}
-	return l, nil
+	_, err := l.load()
+	return l, err
 }
 
 func newLog(dir string, options Options) *Log {
 	l := &Log{
 		dir: dir, options: options, fs: cmp.Or(options.FS, vfs.OS), logger: cmp.Or(options.Logger, zap.NewNop()),
-		syncDue: make(chan struct{}, 1), purgeDue: make(chan struct{}, 1),
+		byName: nameIndex{}, syncDue: make(chan struct{}, 1), purgeDue: make(chan struct{}, 1),
 	}
+	l.index, l.seals = vfs.NewList(l.fs, l.path(indexName)), vfs.NewList(l.fs, l.path(sealsName))
 	if options.Archive != nil {
 		l.archive = newArchive(l, *options.Archive)
 	}
@@ -148,15 +126,19 @@ func (l *Log) acquire() error {
 	return l.fs.MakeDir(l.path(seekDir))
 }
 
-func (l *Log) load() error {
+// load reads the folder, and makes what a crash has left of the log readable.
+func (l *Log) load() (survivors, error) {
 	m, err := l.loadManifest()
 	if err != nil {
-		return err
+		return survivors{}, err
 	}
 	segments, err := l.loadIndex(m)
 	if err != nil {
-		return err
+		return survivors{}, err
 	}
+	l.current.Store(&view{manifest: m, outdated: make(chan struct{})})
+	found := l.findSurvivors(segments)
+	segments, l.damage = found.segments, found.damage
 	// A crash can leave a generation that was announced and never got a file.
 	if n := len(m.Generations); len(segments) == 0 {
 		m.Generations = nil
@@ -166,9 +148,14 @@ func (l *Log) load() error {
 	if l.archive != nil {
 		segments = l.archive.loadList(m, segments)
 	}
-	v := &view{manifest: m, segments: segments, outdated: make(chan struct{})}
-	l.current.Store(v)
-	return nil
+	l.publish(func(v *view) {
+		v.segments = segments
+		l.byName.add(segments...)
+		if n := len(found.tails); n > 0 && l.damage == nil {
+			v.setTail(v.newest(), found.tails[n-1])
+		}
+	})
+	return found, nil
 }
 
 // Close syncs the log and unlocks it. The writer and Run must have stopped.
@@ -177,6 +164,7 @@ func (l *Log) Close() error {
 	if l.writer != nil {
 		err = l.writer.close()
 	}
+	err = errors.Join(err, l.index.Close(), l.seals.Close())
 	if l.lock != nil {
 		err = errors.Join(err, l.lock.Close())
 	}
@@ -191,16 +179,6 @@ func (l *Log) Identity() Identity { return l.view().manifest.Identity }
 // Changed returns a channel that is closed when the log next changes. Call it
 // before looking at the log, so that no change falls in between.
 func (l *Log) Changed() <-chan struct{} { return l.view().outdated }
-
-// Files lists the stored files, oldest first.
-func (l *Log) Files() []File {
-	segments := l.view().segments
-	files := make([]File, len(segments))
-	for i, s := range segments {
-		files[i] = s.describe()
-	}
-	return files
-}
 
 // Generations lists every generation that the log has had, oldest first.
 func (l *Log) Generations() []Generation { return slices.Clone(l.view().manifest.Generations) }
@@ -233,53 +211,6 @@ func (l *Log) Purged() gtid.Set {
 
 // Unlogged returns the GTIDs that AddUnlogged has recorded.
 func (l *Log) Unlogged() gtid.Set { return l.view().manifest.Unlogged }
-
-func (v *view) newest() *segment {
-	if len(v.segments) == 0 {
-		return nil
-	}
-	return v.segments[len(v.segments)-1]
-}
-
-// before returns every GTID that the relay had when the file began. It only
-// grows along a lineage, across generations too.
-func (v *view) before(s *segment) (gtid.Set, error) {
-	previous, err := s.previousGTIDs()
-	if err != nil {
-		return gtid.Set{}, err
-	}
-	return previous.Union(v.manifest.generation(s.generation).implied(s.name)), nil
-}
-
-func (v *view) executed() gtid.Set {
-	before, _ := v.before(v.newest()) // the newest file's head is always loaded
-	return before.Union(v.end.gtids).Union(v.manifest.Unlogged)
-}
-
-// local returns the files on the local disk among segments, which are the newest.
-func local(segments []*segment) []*segment {
-	return segments[sort.Search(len(segments), func(i int) bool { return !segments[i].remote.Load() }):]
-}
-
-// lineage returns the newest files that follow one another without a break.
-func (v *view) lineage() []*segment {
-	first := GenerationNumber(len(v.manifest.Generations))
-	for first > 1 && v.manifest.generation(first).Continues {
-		first--
-	}
-	i, _ := slices.BinarySearchFunc(v.segments, first, func(s *segment, n GenerationNumber) int { return cmp.Compare(s.generation, n) })
-	return v.segments[i:]
-}
-
-// publishTail makes the whole transactions that x has seen readable.
-func (l *Log) publishTail(s *segment, x *indexer) {
-	l.publish(func(v *view) { v.setTail(s, x) })
-}
-
-func (v *view) setTail(s *segment, x *indexer) {
-	v.checkpoints, v.end, v.recent = x.checkpoints, x.whole.clone(), recent{}
-	s.size.Store(int64(v.end.offset))
-}
 
 func wake(c chan<- struct{}) {
 	select {

@@ -179,6 +179,7 @@ func TestPreviousGTIDsThatLackStoredOnes(t *testing.T) {
 func TestRetention(t *testing.T) {
 	s := onePrimary(5, 2, 1000)
 	l := mirror(t, s, Options{Retention: time.Hour})
+	l.syncClosed()
 	r := must(l.OpenFile(l.Files()[1]))(t)
 	defer r.Close()
 	expect := func(when time.Duration, files int) {
@@ -223,7 +224,12 @@ func verify(t *testing.T, dir string, repair Fetch) (faults []error) {
 }
 
 func TestDamageIsReportedAndRepaired(t *testing.T) {
-	s := onePrimary(3, 30, 50<<10)
+	t.Run("files with checkpoints", func(t *testing.T) { damageAndRepair(t, 50<<10) })
+	t.Run("files with only a seal", func(t *testing.T) { damageAndRepair(t, 100) })
+}
+
+func damageAndRepair(t *testing.T, rowSize int) {
+	s := onePrimary(3, 30, rowSize)
 	lastStart := func(f sourceFile) int { e := f.Events(4); return int(e[len(e)-6].LogPos()) }
 	flip := func(fromEnd int) func([]byte) []byte {
 		return func(b []byte) []byte { b[len(b)-fromEnd] ^= 0x40; return b }
@@ -232,7 +238,7 @@ func TestDamageIsReportedAndRepaired(t *testing.T) {
 		file int
 		edit func([]byte) []byte
 	}{
-		"bit in a closed file":       {1, flip(90_000)},
+		"bit in a closed file":       {1, flip(2 * rowSize)},
 		"bit in the last event":      {2, flip(6)},
 		"size of the last event":     {2, flip(20)},
 		"format description":         {1, func(b []byte) []byte { b[40] ^= 1; return b }},
@@ -255,7 +261,7 @@ func TestDamageIsReportedAndRepaired(t *testing.T) {
 			if damage, ok := errors.AsType[*DamageError](errors.Join(faults...)); len(faults) != 1 || !ok || damage.Path != path {
 				t.Fatalf("verify finds %v", faults)
 			}
-			other := onePrimary(3, 30, 50<<10+1)
+			other := onePrimary(3, 30, rowSize+1)
 			if verify(t, l.dir, other.fetch) == nil {
 				t.Fatal("another log's file was taken")
 			}
@@ -269,6 +275,7 @@ func TestDamageIsReportedAndRepaired(t *testing.T) {
 
 func TestVerifyFindsAnUnlistedFile(t *testing.T) {
 	l := mirror(t, onePrimary(3, 1, 1), Options{})
+	check(t, l.Close())
 	editFile(t, l, indexName, func([]byte) []byte { return []byte("gen1/binlog.000001\r\ngen1/binlog.000003\r\n") })
 	if faults := verify(t, l.dir, nil); len(faults) != 1 || !strings.Contains(faults[0].Error(), fileName(2)) {
 		t.Fatalf("verify finds %v", faults)
@@ -278,8 +285,9 @@ func TestVerifyFindsAnUnlistedFile(t *testing.T) {
 func TestUnlistedTransactionsAreNotOverwritten(t *testing.T) {
 	s := onePrimary(2, 1, 1)
 	l := mirror(t, s, Options{})
+	check(t, l.Close())
 	editFile(t, l, indexName, func([]byte) []byte { return []byte("gen1/binlog.000001\n") })
-	if err := s.feed(reopen(t, l), nil); err == nil || !strings.Contains(err.Error(), "does not list it") {
+	if _, err := Open(l.dir, Options{}); err == nil || !strings.Contains(err.Error(), "does not list it") {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -292,4 +300,62 @@ func FuzzSeekIndex(f *testing.F) {
 			t.Fatalf("%v comes back as %v", x, again)
 		}
 	})
+}
+
+// The old primary's file is longer than what the relay had of it when the primary changed.
+func TestRepairOfAGenerationsLastFile(t *testing.T) {
+	s := onePrimary(1, 3, 10).withFailover(3)
+	l := mirror(t, s, Options{})
+	check(t, l.Close())
+	editFile(t, l, "gen1/"+fileName(1), func(b []byte) []byte { return b[:len(b)-3] })
+	if faults := verify(t, l.dir, onePrimary(1, 5, 10).fetch); faults != nil {
+		t.Fatal(faults)
+	}
+	s.checkWhole(t, reopen(t, l))
+}
+
+func FuzzSeals(f *testing.F) {
+	s := &segment{generation: 1, name: fileName(1)}
+	s.seal.Store(&seal{900, "0123456789abcdef"})
+	f.Add(appendSeals(nil, s))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if _, found := decodeSeals(append(appendSeals(nil, s), data...))[s.path()]; !found {
+			t.Fatal("what follows a seal hides it")
+		}
+	})
+}
+
+func TestLags(t *testing.T) {
+	s := onePrimary(3, 2, 10)
+	l := mirror(t, s, Options{})
+	files, lags := l.Files(), l.Lags()
+	events := func(i int) int64 { return int64(s[i].End() - binlog.FirstOffset) }
+	for _, c := range []struct {
+		file   File
+		offset binlog.Offset
+		bytes  int64
+	}{
+		{files[1], s[1].End(), events(2)},
+		{files[2], s[2].End(), 0},
+		{files[0], binlog.FirstOffset, events(0) + events(1) + events(2)},
+		{files[1], binlog.FirstOffset, events(1) + events(2)},
+		{File{Generation: 1, Name: fileName(0)}, 900, events(0) + events(1) + events(2)},
+	} {
+		if bytes, oldest := lags.Of(c.file, c.offset); bytes != c.bytes || oldest.IsZero() != (bytes == 0) {
+			t.Errorf("%s:%d is %d bytes behind since %v, want %d", c.file.Name, c.offset, bytes, oldest, c.bytes)
+		}
+	}
+}
+
+func TestFind(t *testing.T) {
+	l := mirror(t, onePrimary(2, 3, 10).withFailover(6), Options{})
+	files, names := l.Listing()
+	if want := []string{"gen1-" + fileName(1), fileName(2), fileName(1)}; !slices.Equal(names, want) {
+		t.Fatalf("the files are listed as %v", names)
+	}
+	for name, i := range map[string]int{"": 0, names[0]: 0, names[1]: 1, names[2]: 2, "gen1-" + names[1]: 1, "gen2-" + names[1]: -1, fileName(3): -1} {
+		if f, listed, found := l.Find(name); found != (i >= 0) || found && (f != files[i] || listed != names[i]) {
+			t.Errorf("%q gives %s as %q", name, f.Path(), listed)
+		}
+	}
 }

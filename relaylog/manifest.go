@@ -130,7 +130,7 @@ func (l *Log) create() (*manifest, error) {
 	if info, err := l.fs.Stat(l.path(indexName)); err == nil && info.Size > 0 {
 		return nil, fmt.Errorf("%s has %s but no %s: restore that from a backup, or start on an empty data_dir", l.dir, indexName, manifestName)
 	}
-	if err := l.saveIndex(nil); err != nil {
+	if err := vfs.Replace(l.fs, l.path(indexName), nil); err != nil {
 		return nil, err
 	}
 	// Far from the small numbers that people pick, and fits a signed int.

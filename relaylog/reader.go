@@ -106,7 +106,7 @@ func (r *Reader) Refresh() (State, <-chan struct{}) {
 // NextFile moves to the start of the next file, which may be of another generation.
 func (r *Reader) NextFile() error {
 	if r.Offset() > r.segment.end() {
-		return r.Fault(&SourceError{errors.New("the log was cut back after a failed sync, and went on in another file")})
+		return r.Fault(&SourceError{errCutBack})
 	}
 	next, err := r.openNext()
 	if errors.Is(err, ErrUnknownFile) {

@@ -14,14 +14,20 @@ type recent struct {
 
 // with returns r and what has just been written at offset.
 func (r recent) with(b []byte, offset binlog.Offset) recent {
-	switch {
-	case len(b) > recentSize/16: // at this size the system call no longer matters
-		return recent{}
-	case r.start+binlog.Offset(len(r.bytes)) != offset || len(r.bytes)+len(b) > cap(r.bytes):
+	if len(b) > recentSize/16 { // at this size the system call no longer matters
+		return r.emptied()
+	}
+	if r.start+binlog.Offset(len(r.bytes)) != offset {
+		r = recent{offset, r.emptied().bytes}
+	}
+	if len(r.bytes)+len(b) > cap(r.bytes) {
 		r = recent{offset, make([]byte, 0, recentSize)}
 	}
 	return recent{r.start, append(r.bytes, b...)}
 }
+
+// emptied keeps only the room that r has left.
+func (r recent) emptied() recent { return recent{bytes: r.bytes[len(r.bytes):]} }
 
 // readAt reports whether it could fill b.
 func (r recent) readAt(b []byte, offset binlog.Offset) bool {

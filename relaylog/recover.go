@@ -2,24 +2,85 @@ package relaylog
 
 import (
 	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
 
 	"go.uber.org/zap"
 
 	"github.com/mysql-relay/relay/internal/binlog"
 )
 
-// tail is what a scan of the newest file found.
-type tail struct {
-	head    *head
-	indexer *indexer // at the end of the last whole transaction
+// survivors is the log as it is found at a start.
+type survivors struct {
+	segments []*segment
+	// tails has, for the newest file and those before it that were never sealed,
+	// an indexer at the end of the last whole transaction.
+	tails  []*indexer
+	damage error // at the end of segments, which keeps the relay from starting
+	torn   bool  // relay.index lists more files
+	// vouched is set if files after the newest may have been acknowledged.
+	vouched bool
 }
 
-// findTail scans the newest file from its last checkpoint up to limit, and
-// tells a torn tail from damage.
-func (s *segment) findTail(limit binlog.Offset) (tail, error) {
+// findSurvivors starts at the last file whose start is known to have been synced,
+// and goes on for as long as one file ends in a Rotate to the next.
+func (l *Log) findSurvivors(listed []*segment) survivors {
+	haveSeals := l.loadSeals(listed)
+	if len(listed) == 0 {
+		return survivors{}
+	}
+	last := len(listed) - 1
+	for haveSeals && last > 0 && listed[last-1].seal.Load() == nil && !listed[last].hasSeekFile() {
+		last--
+	}
+	var found survivors
+	x, err := listed[last].findTail(haveSeals)
+	for x != nil {
+		if found.tails = append(found.tails, x); last == len(listed)-1 {
+			break
+		}
+		if x, err = listed[last].findNext(x); x != nil {
+			last++
+		}
+	}
+	found.damage = err
+	listed[last].next.Store(nil)
+	found.segments, found.torn, found.vouched = slices.Clip(listed[:last+1]), last+1 < len(listed), !haveSeals || listed[last].seal.Swap(nil) != nil
+	return found
+}
+
+func (s *segment) hasSeekFile() bool {
+	_, err := s.log.fs.Stat(s.seekPath())
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// findNext is findTail for the file after s, which x has scanned. It returns nil
+// if a crash has torn the end of the one or the start of the other.
+func (s *segment) findNext(x *indexer) (*indexer, error) {
+	next := s.next.Load()
+	ending, err := s.endingAt(x.whole)
+	if err != nil || x.offset != s.end() || ending.Next != next.name || next.generation != s.generation {
+		return nil, err
+	}
+	h, err := next.loadHead()
+	if err != nil && !isDamage(err) {
+		return nil, err
+	}
+	if err != nil || !h.hasPrevious() {
+		return nil, nil //nolint:nilerr // torn
+	}
+	return next.findTail(true)
+}
+
+// findTail scans a file from its last checkpoint, and tells a torn tail from
+// damage. If the seals are lost, so may its seek file be. Any byte may then have
+// been synced, and only a file that simply ends early is taken for torn.
+func (s *segment) findTail(haveSeals bool) (*indexer, error) {
 	file, h, err := s.pinWithHead()
 	if err != nil {
-		return tail{}, err
+		return nil, err
 	}
 	defer file.Close()
 
@@ -27,112 +88,108 @@ func (s *segment) findTail(limit binlog.Offset) (tail, error) {
 	if s.log.readOnly { // a running relay may have gone on since the folder was listed
 		info, err := s.log.fs.Stat(s.log.path(s.path()))
 		if err != nil {
-			return tail{}, err
+			return nil, err
 		}
-		limit = binlog.Offset(info.Size)
 		s.size.Store(info.Size)
 	}
-	if stored.synced > limit {
-		return tail{}, s.fault(limit, errShort(stored.synced))
+	if stored.synced > s.end() {
+		return nil, s.fault(s.end(), errShort(stored.synced))
 	}
 	x := newIndexer(&h.format, stored.checkpoints)
-	err = x.scan(binlog.NewScanner(file, 0, limit), nil)
+	err = x.scan(binlog.NewScanner(file, 0, s.end()), nil)
 	_, unreadable := errors.AsType[*SourceError](err)
-	// Without a seek file any byte may have been synced, and only a file that
-	// simply ends early is taken for torn.
-	unproven := stored.fingerprint == "" && err != nil && !errors.Is(err, binlog.ErrTruncated)
+	unproven := !haveSeals && stored.fingerprint == "" && err != nil && !errors.Is(err, binlog.ErrTruncated)
 	if unreadable || unproven || x.whole.offset < max(stored.synced, h.end) {
 		if err == nil {
-			return tail{}, s.fault(x.whole.offset, errShort(stored.synced))
+			return nil, s.fault(x.whole.offset, errShort(stored.synced))
 		}
-		return tail{}, s.fault(x.offset, err)
+		return nil, s.fault(x.offset, err)
 	}
 	x.offset, x.newest, x.tracker = x.whole.offset, x.whole.newest, binlog.Tracker{}
-	return tail{h, x}, nil
+	return x, nil
 }
 
-// recover opens the newest file after a restart.
-func (w *Writer) recover() error {
-	s := w.log.view().newest()
-	if s == nil {
+// recover cuts the folder back to the survivors, and syncs those: the last run may not have.
+func (w *Writer) recover(found survivors) error {
+	l := w.log
+	if len(found.tails) == 0 {
 		return nil
 	}
-	size := s.end()
-	found, err := s.findTail(size)
-	if err != nil {
+	if err := l.removeUnlisted(found.vouched); err != nil {
 		return err
 	}
-	if end := found.indexer.offset; end < size {
-		w.log.logger.Info("cutting off an unfinished transaction", zap.String("file", s.path()), zap.Int64("offset", int64(end)), zap.Int64("bytes", int64(size-end)))
+	var x *indexer
+	for i, s := range found.segments[len(found.segments)-len(found.tails):] {
+		file, err := l.fs.Edit(l.path(s.path()))
+		if err != nil {
+			return err
+		}
+		if w.open != nil {
+			w.open.noteClosed(x)
+		}
+		w.open, x = &active{segment: s, head: s.head.Load(), file: file}, found.tails[i]
+		w.open.writeAgain(s.readSyncedMark(w.open.head), x.offset)
+		l.publish(func(v *view) { v.writing = append(v.writing, w.open) })
 	}
-	if w.open, err = openActive(s, found.head); err != nil {
+	if info, _ := l.fs.Stat(l.path(w.open.segment.path())); info.Size > int64(x.offset) || found.torn {
+		l.logger.Info("cutting off what a crash left unfinished", zap.String("file", w.open.segment.path()), zap.Int64("offset", int64(x.offset)))
+	}
+	if err := w.resume(x); err != nil {
 		return err
 	}
-	// The last run may have died before it synced relay.index.
-	if err := w.log.fs.SyncDir(w.log.dir); err != nil {
-		return err
+	// On a full disk the lists cannot be written. The log is served all the same, and Rewind tries again.
+	if _, w.failed = w.sync(); w.syncFailed.Load() {
+		return w.failed
 	}
-	return w.resume(found.indexer)
-}
-
-// resume cuts the open file back to where x stands, and makes that durable.
-func (w *Writer) resume(x *indexer) error {
-	a := w.open
-	w.log.publishTail(a.segment, x)
-	a.recent = recent{}
-	w.indexer, w.buffer, w.written = x, w.buffer[:0], x.offset
-	if err := a.file.Truncate(int64(x.offset)); err != nil {
-		return err
-	}
-	if err := a.file.Sync(); err != nil {
-		return err
-	}
-	a.failed, a.synced = nil, x.offset
-	w.syncFailed.Store(false)
-	a.record(x.checkpoints)
 	return nil
 }
 
-// Rewind drops what is not a whole transaction, and syncs the rest. After a
-// failed sync it also drops all that was not synced before, since the kernel
-// may have lost it; until Rewind succeeds, nothing more can be written.
-func (w *Writer) Rewind() error {
-	w.next = nil
-	if w.relist {
-		if err := w.log.restoreIndex(); err != nil {
-			return err
-		}
-		w.relist = false
-	}
-	if w.restoring {
-		if err := w.log.clearRestore(); err != nil {
-			return err
-		}
-		w.restoring = false
-	}
-	if w.open == nil {
-		return nil
-	}
-	if w.failed == nil {
-		_ = w.Flush() // what does not fit is fetched again
-	}
-	w.syncing.Lock()
-	defer w.syncing.Unlock()
-	_ = w.sync() // a failure shows in a.failed
-	a := w.open
-	if w.failed == nil && a.failed == nil && w.indexer.offset == a.synced && !w.indexer.tracker.Inside() {
-		return nil
-	}
-	found, err := a.segment.findTail(a.synced)
-	if err == nil {
-		err = w.resume(found.indexer)
-	}
-	w.failed = err
-	return err
+// writeAgain has the next sync write these bytes. If the last run died after a
+// failed sync, the kernel still shows them, but takes them for written.
+func (a *active) writeAgain(from, to binlog.Offset) {
+	unsynced := io.NewSectionReader(a.file, int64(from), int64(to-from))
+	_, _ = io.Copy(io.NewOffsetWriter(a.file, int64(from)), unsynced) // a full disk must not keep the log from being served
 }
 
-func (l *Log) restoreIndex() error {
-	l.listing.Lock()
-	defer l.listing.Unlock()
-	return l.saveIndex(l.view().segments)
+// removeUnlisted removes the files that were begun after the newest, and never
+// synced. If they may have been, it refuses any that holds a transaction.
+func (l *Log) removeUnlisted(vouched bool) error {
+	newest := l.view().newest()
+	if newest == nil {
+		return nil
+	}
+	folder := l.path(newest.generation.String())
+	names, err := l.fs.Names(folder)
+	if err != nil {
+		return err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool {
+		return !inOrder(newest.name, name) || len(l.named(newest.generation, name)) > 0
+	})
+	for _, name := range names {
+		if s := (&segment{log: l, generation: newest.generation, name: name}); vouched || s.hasSeekFile() {
+			if err := s.checkUnused(); err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range names {
+		if err := (&segment{log: l, generation: newest.generation, name: name}).removeFiles(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkUnused fails if a file that is not listed is there, and holds a transaction.
+func (s *segment) checkUnused() error {
+	info, err := s.log.fs.Stat(s.log.path(s.path()))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	s.size.Store(info.Size)
+	if h, err := s.loadHead(); err != nil || h.end < s.end() {
+		return fmt.Errorf("%s is there, but %s does not list it: add its line, or move it away", s.log.path(s.path()), indexName)
+	}
+	return nil
 }

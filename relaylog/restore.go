@@ -102,7 +102,7 @@ func (w *Writer) restore(ctx context.Context, found *archivedLog) error {
 		return fmt.Errorf("restoring %s: %w", s.path(), err)
 	}
 	s.size.Store(found.last.size.Load())
-	tail, err := s.findTail(s.end())
+	x, err := s.findTail(false)
 	if err != nil {
 		return err
 	}
@@ -119,6 +119,22 @@ func (w *Writer) restore(ctx context.Context, found *archivedLog) error {
 		return err
 	}
 
+	w.syncing.Lock()
+	defer w.syncing.Unlock()
+	if err := w.listRestored(found, segments, x); err != nil {
+		return err
+	}
+	a.known.Store(true)
+	l.logger.Info("restored the log from the archive", zap.Int("files", len(segments)), zap.String("newest", s.path()))
+	if w.failed = w.resume(x); w.failed == nil {
+		_, w.failed = w.sync()
+	}
+	return w.failed
+}
+
+// listRestored makes the segments the log. The last is on the disk, and x has scanned it.
+func (w *Writer) listRestored(found *archivedLog, segments []*segment, x *indexer) error {
+	l, s := w.log, segments[len(segments)-1]
 	l.listing.Lock()
 	defer l.listing.Unlock()
 	m, err := l.editManifest(func(m *manifest) {
@@ -130,25 +146,18 @@ func (w *Writer) restore(ctx context.Context, found *archivedLog) error {
 	if err != nil {
 		return err
 	}
-	open, err := openActive(s, tail.head)
-	if err != nil {
+	open := &active{segment: s, head: s.head.Load(), synced: x.offset}
+	if err := open.openAndList(segments); err != nil {
+		w.relist = true
 		return err
 	}
-	if err := l.saveIndex(segments); err != nil {
-		w.relist = true
-		return errors.Join(err, open.close())
-	}
-	w.syncing.Lock()
-	defer w.syncing.Unlock()
+	w.open = open
 	l.publish(func(v *view) {
-		v.manifest, v.segments = m, segments
-		v.setTail(s, tail.indexer)
+		v.manifest, v.segments, v.writing = m, segments, []*active{open}
+		v.setTail(s, x)
+		l.byName.add(segments...)
 	})
-	w.open, open.synced = open, s.end()
-	a.known.Store(true)
-	l.logger.Info("restored the log from the archive", zap.Int("files", len(segments)), zap.String("newest", s.path()))
-	w.failed = w.resume(tail.indexer)
-	return w.failed
+	return nil
 }
 
 // clearRestore clears up after a restore. The file of one that did not finish

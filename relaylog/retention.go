@@ -67,7 +67,7 @@ func (l *Log) retain(now time.Time) error {
 		return over
 	})
 	if err == nil && l.options.Retention > 0 {
-		_, err = l.Purge(func(f File) bool { return now.Sub(f.Modified) > l.options.Retention })
+		_, err = l.purge(false, func(f File) bool { return now.Sub(f.Modified) > l.options.Retention })
 	}
 	return err
 }
@@ -76,38 +76,63 @@ func (l *Log) retain(now time.Time) error {
 // newest. It stops at a file that a reader needs, and then returns its name.
 // With an archive it removes only local copies, and those of archived files only.
 func (l *Log) Purge(unwanted func(File) bool) (inUse string, err error) {
+	l.syncClosed()
 	return l.purge(false, unwanted)
 }
 
 func (l *Log) purge(force bool, unwanted func(File) bool) (inUse string, err error) {
+	l.purging.Lock()
+	defer l.purging.Unlock()
+	retired, inUse := l.retire(force, unwanted)
+	if len(retired) == 0 {
+		return inUse, nil
+	}
+	// The files go before their lines: that works on a full disk, and a crash
+	// leaves no file that nothing lists. Ingest goes on meanwhile.
+	n := 0
+	for ; n < len(retired); n++ {
+		if err = retired[n].remove(); err != nil {
+			err = fmt.Errorf("removing %s: %w", retired[n].path(), err)
+			break
+		}
+		l.logger.Info("purged", zap.String("file", retired[n].path()))
+	}
+
+	l.writer.syncing.Lock() // so that no file is sealed meanwhile
+	defer l.writer.syncing.Unlock()
 	l.listing.Lock()
 	defer l.listing.Unlock()
-	segments, n, letGo := local(l.view().segments), 0, (*segment).retire
+	v := l.view()
+	if l.retired, l.surplus = l.retired[n:], l.surplus+n; err == nil {
+		err = l.saveIndex(v.segments)
+	}
+	if err == nil && l.surplus > len(local(v.segments)) {
+		err = l.saveSeals(v.sealed())
+	}
+	return inUse, err
+}
+
+// retire takes the unwanted files from the log, and returns all that wait to be removed.
+func (l *Log) retire(force bool, unwanted func(File) bool) (retired []*segment, inUse string) {
+	l.listing.Lock()
+	defer l.listing.Unlock()
+	segments, n, letGo := local(l.view().sealed()), 0, (*segment).retire
 	if l.archive != nil {
 		letGo = (*segment).leaveToArchive
 	}
-	for ; n < len(segments)-1 && unwanted(segments[n].describe()); n++ {
+	for ; n < len(segments) && unwanted(segments[n].describe()); n++ {
 		if !letGo(segments[n], force) {
 			inUse = segments[n].name
 			break
 		}
 	}
 	if l.retired = append(l.retired, segments[:n]...); n > 0 && l.archive == nil {
-		l.publish(func(v *view) { v.segments = segments[n:] })
+		l.publish(func(v *view) {
+			v.segments = v.segments[n:]
+			l.byName.remove(segments[:n]...)
+		})
 	}
-	if len(l.retired) == 0 {
-		return inUse, nil
-	}
-	// The files go before their lines: that works on a full disk, and a crash
-	// leaves no file that nothing lists.
-	for ; len(l.retired) > 0; l.retired = l.retired[1:] {
-		s := l.retired[0]
-		if err := s.remove(); err != nil {
-			return inUse, fmt.Errorf("removing %s: %w", s.path(), err)
-		}
-		l.logger.Info("purged", zap.String("file", s.path()))
-	}
-	return inUse, l.saveIndex(segments[n:])
+	return l.retired, inUse
 }
 
 func (s *segment) remove() error {

@@ -30,7 +30,7 @@ func (w *Writer) BeginFile(name string) error {
 	if v.newest() == nil {
 		return errors.New("the first file must begin a generation")
 	}
-	if inOrder(name, v.newest().name) || len(v.named(v.newest().generation, name)) > 0 {
+	if inOrder(name, v.newest().name) || len(w.log.named(v.newest().generation, name)) > 0 {
 		return fmt.Errorf("the source goes back from %s to %s: its log was reset", v.newest().name, name)
 	}
 	return w.announce(name, nil)
@@ -48,15 +48,15 @@ func (w *Writer) announce(name string, g *Generation) error {
 	if err := w.Idle(); err != nil {
 		return err
 	}
-	// Rewind would mend a failed sync by dropping bytes that the file must keep.
-	if _, err := w.Sync(); err != nil {
-		return err
-	}
 	if w.indexer != nil && w.indexer.tracker.Inside() {
 		w.log.logger.Warn("the source's file ends inside a transaction, which is dropped", zap.String("file", w.open.segment.path()), zap.Int64("offset", int64(w.indexer.whole.offset)))
-	}
-	if err := w.Rewind(); err != nil {
-		return err
+		// Rewind would mend a failed sync by dropping bytes that the file must keep.
+		if _, err := w.Sync(); err != nil {
+			return err
+		}
+		if err := w.Rewind(); err != nil {
+			return err
+		}
 	}
 	w.next = &nextFile{name: name, generation: g, head: []byte(binlog.Magic)}
 	return nil
@@ -95,64 +95,92 @@ func (w *Writer) appendToHead(e binlog.Event) error {
 }
 
 // createFile makes the announced file, lists it, and turns to it.
+//
+// Nearly always a Rotate has named it. Recovery can then tell by itself how far
+// the files are whole, so nothing is synced here: a later Sync takes all the
+// files that have come meanwhile.
 func (w *Writer) createFile() error {
-	l, next := w.log, w.next
-	h, err := readHead(binlog.NewScanner(bytes.NewReader(next.head), 0, binlog.Offset(len(next.head))))
-	if err != nil {
+	next := w.next
+	scan := binlog.NewScanner(bytes.NewReader(next.head), 0, binlog.Offset(len(next.head)))
+	h, err := readHead(scan)
+	if scan.Release(); err != nil {
 		return &InvalidEventError{w.Position(), err}
 	}
-	if _, err := w.Sync(); err != nil {
+	edit, err := w.manifestChange(h)
+	if err != nil {
 		return err
 	}
+	plain := edit == nil && w.indexer.next() == next.name && h.hasPrevious()
+	if !plain || len(w.log.view().writing) >= maxWriting {
+		if _, err := w.Sync(); err != nil {
+			return err
+		}
+	}
+	if err := w.addFile(h, edit, plain); err != nil {
+		return err
+	}
+	if plain {
+		wake(w.log.syncDue)
+		return nil
+	}
+	_, err = w.Sync()
+	return err
+}
 
+func (w *Writer) addFile(h *head, edit func(*manifest), plain bool) (err error) {
+	l, next := w.log, w.next
 	l.listing.Lock()
 	defer l.listing.Unlock()
-	m, err := w.manifestFor(h)
-	if err != nil {
-		return err
+	m := l.view().manifest
+	if edit != nil {
+		if m, err = l.editManifest(edit); err != nil {
+			return err
+		}
 	}
 	s := &segment{log: l, generation: GenerationNumber(len(m.Generations)), name: next.name}
-	a, err := s.create(h, next.head)
+	a := &active{segment: s, head: h, opening: next.head}
+	if plain {
+		err = a.create()
+	} else {
+		err = a.createDurably()
+	}
 	if err != nil {
+		w.relist = true
 		return fmt.Errorf("creating %s: %w", s.path(), err)
 	}
-	segments := append(slices.Clip(l.view().segments), s)
-	if err := l.saveIndex(segments); err != nil {
-		// The new index may be in place all the same. Before the old file
-		// grows again, it must be the last one listed.
-		w.relist = true
-		return errors.Join(err, a.close())
-	}
+	s.head.Store(h)
 
-	w.syncing.Lock()
-	defer w.syncing.Unlock()
 	old := w.open
 	if old != nil {
-		old.record(w.indexer.all())
-		_ = old.close() // it is synced
+		old.noteClosed(w.indexer)
 		old.segment.modified = time.Now()
 	}
-	w.open, w.indexer, w.written, w.next = a, next.indexer, a.synced, nil
+	w.open, w.indexer, w.written, w.recent, w.next = a, next.indexer, h.end, w.recent.emptied(), nil
 	l.publish(func(v *view) {
-		v.manifest, v.segments = m, segments
+		// Earlier views are shorter, so they never see what is appended.
+		v.manifest, v.segments, v.writing = m, append(v.segments, s), append(v.writing, a)
 		v.setTail(s, w.indexer)
+		l.byName.add(s)
 	})
 	if old != nil {
 		// Only now may readers cross: the view knows the file's generation.
 		old.segment.next.Store(s)
 		l.publish(func(*view) {})
 	}
-	if wake(l.purgeDue); l.archive != nil {
-		wake(l.archive.due)
-	}
 	return nil
 }
 
-// manifestFor saves what the announced file changes in the manifest, if anything.
-func (w *Writer) manifestFor(h *head) (*manifest, error) {
+// noteClosed keeps what x has found of the whole file, until that is sealed.
+func (a *active) noteClosed(x *indexer) {
+	a.segment.unsealed.Store(new(x.all()))
+	a.segment.seal.Store(&seal{x.whole.offset, a.head.fingerprint})
+}
+
+// manifestChange returns what the announced file changes in the manifest, or nil.
+func (w *Writer) manifestChange(h *head) (func(*manifest), error) {
 	v, g := w.log.view(), w.next.generation
 	if g == nil {
-		return w.reconcile(h.previous)
+		return w.reconcile(h.previous), nil
 	}
 	if g.Continues {
 		if skipped := h.previous.Subtract(v.executed()); !skipped.IsEmpty() {
@@ -166,7 +194,7 @@ func (w *Writer) manifestFor(h *head) (*manifest, error) {
 			return nil, err
 		}
 	}
-	return w.log.editManifest(func(m *manifest) {
+	return func(m *manifest) {
 		if n := len(m.Generations); n > 0 {
 			last := &m.Generations[n-1]
 			last.LastFile, last.LastSize, last.Ended = v.newest().name, v.end.offset, time.Now().UTC()
@@ -187,50 +215,67 @@ func (w *Writer) manifestFor(h *head) (*manifest, error) {
 		}
 		g.Number, g.FirstFile = GenerationNumber(len(m.Generations)+1), w.next.name
 		m.Generations, m.StartOver = append(m.Generations, *g), false
-	})
+	}, nil
 }
 
 // reconcile records where the next file's Previous_gtids differs from what is stored before it.
-func (w *Writer) reconcile(previous gtid.Set) (*manifest, error) {
+func (w *Writer) reconcile(previous gtid.Set) func(*manifest) {
 	v, name := w.log.view(), w.next.name
 	executed, implied := v.executed(), v.manifest.generation(v.newest().generation).implied(name)
 	skipped, omitted := previous.Subtract(executed), executed.Subtract(previous).Subtract(implied).Subtract(v.manifest.Unlogged)
 	if skipped.IsEmpty() && omitted.IsEmpty() {
-		return v.manifest, nil
+		return nil
 	}
 	if !skipped.IsEmpty() {
 		w.log.logger.Warn("the source's log passes over GTIDs; readers that lack them are refused", zap.String("file", name), zap.Stringer("gtids", skipped))
 	}
-	return w.log.editManifest(func(m *manifest) {
+	return func(m *manifest) {
 		m.Unlogged = m.Unlogged.Union(skipped)
 		if g := &m.Generations[len(m.Generations)-1]; !omitted.IsEmpty() {
 			g.Omissions = append(slices.Clip(g.Omissions), Omission{name, omitted})
 		}
-	})
+	}
 }
 
-func (s *segment) create(h *head, opening []byte) (*active, error) {
-	fsys, path := s.log.fs, s.log.path(s.path())
-	if err := fsys.MakeDir(s.log.path(s.generation.String())); err != nil {
-		return nil, err
+// create writes the file's opening events and its line, and syncs neither.
+func (a *active) create() (err error) {
+	s, l := a.segment, a.segment.log
+	if a.file, err = l.fs.Create(l.path(s.path())); err != nil {
+		return err
 	}
-	// A crash can leave an unlisted file, but one with no transaction in it.
-	if info, err := fsys.Stat(path); err == nil {
-		s.size.Store(info.Size)
-		if old, err := s.loadHead(); err != nil || old.end < s.end() {
-			return nil, fmt.Errorf("a file of that name is there and %s does not list it: add its line, or move it away", indexName)
-		}
+	if _, err = a.file.WriteAt(a.opening, 0); err == nil {
+		err = l.index.Append(appendIndex(nil, s))
 	}
-	if err := vfs.Replace(fsys, path, opening); err != nil {
-		return nil, err
+	if err != nil {
+		return errors.Join(err, a.close())
 	}
-	if err := vfs.Replace(fsys, s.seekPath(), appendSeekHeader(nil, h.fingerprint, h.end)); err != nil {
-		return nil, err
+	return nil
+}
+
+// createDurably is create for a file that a crash leaves whole or not at all.
+func (a *active) createDurably() (err error) {
+	s, l := a.segment, a.segment.log
+	if err := l.fs.MakeDir(l.path(s.generation.String())); err != nil {
+		return err
 	}
-	s.head.Store(h)
-	a, err := openActive(s, h)
-	if err == nil {
-		a.synced = h.end
+	if err := s.checkUnused(); err != nil {
+		return err
 	}
-	return a, err
+	if err := vfs.Replace(l.fs, l.path(s.path()), a.opening); err != nil {
+		return err
+	}
+	a.synced, a.opening = a.head.end, nil
+	return a.openAndList(append(slices.Clip(l.view().segments), s))
+}
+
+// openAndList opens a file that is synced, and saves the index that ends with it.
+func (a *active) openAndList(segments []*segment) (err error) {
+	l := a.segment.log
+	if a.file, err = l.fs.Edit(l.path(a.segment.path())); err != nil {
+		return err
+	}
+	if err := l.saveIndex(segments); err != nil {
+		return errors.Join(err, a.close())
+	}
+	return nil
 }

@@ -29,6 +29,9 @@ const (
 	markOffset     = recordOverhead + len(seekMagic) + fingerprintSize
 	markSize       = recordOverhead + 8
 	seekHeaderSize = markOffset + markSize
+
+	// smallFile is the size below which a scan costs less than a seek file.
+	smallFile = 64 << 10
 )
 
 // seekIndex is the valid start of a seek file.
@@ -103,10 +106,19 @@ func decodeSeekIndex(data []byte) seekIndex {
 	}
 }
 
-// readSeekIndex returns what can be used of the seek file, which may be nothing.
+// readSeekIndex returns what can be used of the seek file and the seal, which may be nothing.
 func (s *segment) readSeekIndex(h *head) seekIndex {
+	known := s.sealed()
+	x := seekIndex{fingerprint: known.fingerprint, synced: known.size}.of(h)
+	if x.fingerprint != "" && x.synced < smallFile {
+		return x
+	}
 	data, _ := vfs.ReadFile(s.log.fs, s.seekPath())
-	return decodeSeekIndex(data).of(h)
+	if stored := decodeSeekIndex(data).of(h); stored.fingerprint != "" {
+		stored.synced = max(stored.synced, x.synced)
+		return stored
+	}
+	return x
 }
 
 // fetchSeekIndex is readSeekIndex for a file that may be in the archive.
@@ -123,6 +135,9 @@ func (s *segment) fetchSeekIndex(h *head) (seekIndex, error) {
 }
 
 func (s *segment) readSyncedMark(h *head) binlog.Offset {
+	if known := s.sealed(); known.fingerprint == h.fingerprint {
+		return known.size
+	}
 	header := make([]byte, seekHeaderSize)
 	if f, err := s.log.fs.Open(s.seekPath()); err == nil {
 		_, _ = f.ReadAt(header, 0) // a short read fails its checksum
@@ -144,6 +159,9 @@ func (s *segment) checkpoints() ([]checkpoint, error) {
 	if v := s.log.view(); v.newest() == s {
 		return withEnd(v.checkpoints, v.end), nil
 	}
+	if all := s.unsealed.Load(); all != nil {
+		return *all, nil
+	}
 	h, err := s.loadHead()
 	if err != nil {
 		return nil, err
@@ -162,7 +180,7 @@ func (s *segment) checkpoints() ([]checkpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !s.log.readOnly && !s.remote.Load() {
+	if !s.log.readOnly && !s.remote.Load() && s.end() >= smallFile {
 		if err := s.saveSeekIndex(h, x); err != nil {
 			s.log.logger.Warn("cannot save a rebuilt seek index", zap.String("file", s.path()), zap.Error(err))
 		}

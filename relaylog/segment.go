@@ -25,6 +25,8 @@ type segment struct {
 	modified time.Time                    // final once next is set
 	head     atomic.Pointer[head]         // read when first needed
 	stored   atomic.Pointer[[]checkpoint] // of its seek file, kept while it has readers
+	unsealed atomic.Pointer[[]checkpoint] // all of them, from its closing until it is sealed
+	seal     atomic.Pointer[seal]         // nil while it is open, or if that is lost
 	removed  atomic.Bool
 
 	archived atomic.Bool // the archive is known to hold it
@@ -130,7 +132,7 @@ func (p *pinned) ReadAt(b []byte, offset int64) (int, error) {
 	case errors.Is(err, io.EOF) && offset+int64(len(b)) <= p.segment.size.Load():
 		return n, io.EOF
 	case errors.Is(err, io.EOF):
-		err = errors.New("the log was cut back after a failed sync")
+		err = errCutBack
 	}
 	return n, &SourceError{err}
 }

@@ -1,94 +1,199 @@
 package relaylog
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/vfs"
 )
 
-// active is the file that is being written, with its seek file.
+const (
+	// maxWriting bounds the files that are open and wait for a sync.
+	maxWriting = 256
+	// syncsAtOnce lets the disk merge the flushes of many small files.
+	syncsAtOnce = 16
+)
+
+// active is a file from its creation until it is sealed. Once it is in a view,
+// Writer.syncing guards it.
 type active struct {
 	segment *segment
 	head    *head
+	opening []byte // the bytes of head, while they are not synced
 	file    vfs.File
-	seek    vfs.File
-	recent  recent // the writer's own
 
-	synced   binlog.Offset
-	failed   error // of a sync; nothing after synced can be trusted
-	recorded int   // checkpoints in the seek file
+	synced binlog.Offset
+	failed error // of a sync; nothing after synced can be trusted
+	listed bool  // its name, and its line in relay.index, are synced
+
+	seek     vfs.File // nil until there is something to record
+	recorded int      // checkpoints in it
 	seekSize int64
+	marked   binlog.Offset // what it gives as synced
 }
 
-func openActive(s *segment, h *head) (*active, error) {
-	stored := s.readSeekIndex(h)
-	a := &active{segment: s, head: h, recorded: len(stored.checkpoints), seekSize: int64(len(stored.encode()))}
-	var err error
-	if stored.fingerprint == "" {
-		a.seekSize = int64(seekHeaderSize)
-		if err := vfs.Replace(s.log.fs, s.seekPath(), appendSeekHeader(nil, h.fingerprint, h.end)); err != nil {
-			return nil, err
+// Sync makes all that was flushed before the call durable, and returns how far
+// the log now is. It may run beside the Writer's other methods. After a file
+// has failed to sync, it keeps failing until Rewind.
+func (w *Writer) Sync() (binlog.Position, error) {
+	w.syncing.Lock()
+	defer w.syncing.Unlock()
+	return w.sync()
+}
+
+// sync goes from the bytes, to the names, to the records that vouch for both.
+// However many files have come since the last call, each of the later steps is
+// taken once.
+func (w *Writer) sync() (binlog.Position, error) {
+	v := w.log.view()
+	if len(v.writing) == 0 {
+		return binlog.Position{}, nil
+	}
+	open := v.writing[len(v.writing)-1]
+	if err := w.syncBytes(v); err != nil {
+		return binlog.Position{}, err
+	}
+	if !open.listed {
+		if err := w.log.seal(v.writing); err != nil {
+			return binlog.Position{}, err
+		}
+		open.listed = true
+	}
+	if open.marked != open.synced {
+		open.record(v.checkpoints)
+	}
+	return binlog.Position{File: open.segment.name, Offset: open.synced}, nil
+}
+
+func (w *Writer) syncBytes(v *view) error {
+	closed, open := v.writing[:len(v.writing)-1], v.writing[len(v.writing)-1]
+	var group errgroup.Group
+	if len(closed) > 0 {
+		group.SetLimit(syncsAtOnce)
+	}
+	for _, a := range closed {
+		group.Go(func() error { return a.sync(a.segment.end(), false) })
+	}
+	err := open.sync(v.end.offset, w.backlogged.Swap(false))
+	if err = cmp.Or(group.Wait(), err); err != nil {
+		w.syncFailed.Store(true)
+	}
+	return err
+}
+
+func (a *active) sync(end binlog.Offset, anyway bool) error {
+	if a.failed != nil || a.synced == end && !anyway {
+		return a.failed
+	}
+	began := time.Now()
+	if err := a.file.Sync(); err != nil {
+		a.failed = fmt.Errorf("syncing %s after offset %d: %w", a.segment.path(), a.synced, err)
+		return a.failed
+	}
+	if observe := a.segment.log.options.ObserveSync; observe != nil {
+		observe(time.Since(began))
+	}
+	a.synced, a.opening = end, nil
+	return nil
+}
+
+// seal makes the names of files whose bytes are synced last, and lets go of all but the newest.
+func (l *Log) seal(files []*active) error {
+	closed, open := files[:len(files)-1], files[len(files)-1].segment
+	// All are in one folder, since a generation begins with a sync.
+	if err := l.fs.SyncDir(l.path(open.generation.String())); err != nil {
+		return err
+	}
+	if err := l.syncLists(len(closed)); err != nil {
+		return err
+	}
+	for _, a := range closed {
+		if a.seek != nil || a.synced >= smallFile {
+			a.record(*a.segment.unsealed.Load())
+		}
+		a.segment.unsealed.Store(nil)
+		_ = a.close() // it is synced
+	}
+	if len(closed) > 0 {
+		l.publish(func(v *view) { v.writing = slices.Clone(v.writing[len(closed):]) })
+	}
+	if wake(l.purgeDue); l.archive != nil {
+		wake(l.archive.due)
+	}
+	return nil
+}
+
+// syncLists syncs relay.index, then adds the next n seals.
+func (l *Log) syncLists(n int) (err error) {
+	l.listing.Lock()
+	defer l.listing.Unlock()
+	v := l.view()
+	if l.index.Stale() {
+		err = l.saveIndex(v.segments)
+	} else {
+		err = l.index.Sync()
+	}
+	before := len(v.sealed())
+	switch {
+	case err != nil:
+	case l.seals.Stale():
+		err = l.saveSeals(v.segments[:before+n])
+	case n > 0:
+		if err = l.seals.Append(appendSeals(nil, v.segments[before:before+n]...)); err == nil {
+			err = l.seals.Sync()
 		}
 	}
-	if a.seek, err = s.log.fs.Edit(s.seekPath()); err != nil {
-		return nil, err
+	return err
+}
+
+// syncClosed seals the closed files, for work that must not start on others.
+func (l *Log) syncClosed() {
+	if len(l.view().writing) > 1 {
+		_, _ = l.writer.Sync() // the writer reports a failure, and mends it
 	}
-	if err = a.seek.Truncate(a.seekSize); err == nil {
-		a.file, err = s.log.fs.Edit(s.log.path(s.path()))
-	}
-	if err != nil {
-		return nil, errors.Join(err, a.seek.Close())
-	}
-	return a, nil
 }
 
 // record notes in the seek file that a.synced and these checkpoints are
 // durable. A failure costs only a longer scan, and the next call tries again.
 func (a *active) record(checkpoints []checkpoint) {
+	if a.seek == nil {
+		a.startRecord(checkpoints)
+		return
+	}
 	if len(checkpoints) > a.recorded {
 		records := appendCheckpoints(nil, checkpoints[a.recorded:])
 		if _, err := a.seek.WriteAt(records, a.seekSize); err == nil {
 			a.recorded, a.seekSize = len(checkpoints), a.seekSize+int64(len(records))
 		}
 	}
-	_, _ = a.seek.WriteAt(appendMark(nil, a.synced), int64(markOffset))
+	if _, err := a.seek.WriteAt(appendMark(nil, a.synced), int64(markOffset)); err == nil {
+		a.marked = a.synced
+	}
 }
 
-func (a *active) close() error { return errors.Join(a.file.Close(), a.seek.Close()) }
-
-// Sync makes all that was flushed before the call durable, and returns how far
-// the log now is. It may run beside the Writer's other methods. After a failure
-// it keeps failing until Rewind.
-func (w *Writer) Sync() (binlog.Position, error) {
-	w.syncing.Lock()
-	defer w.syncing.Unlock()
-	if err := w.sync(); err != nil || w.open == nil {
-		return binlog.Position{}, err
+// startRecord writes over the seek file, so that one from before a restart is never empty.
+func (a *active) startRecord(checkpoints []checkpoint) {
+	seek, err := a.segment.log.fs.Edit(a.segment.seekPath())
+	if err != nil {
+		return
 	}
-	return binlog.Position{File: w.open.segment.name, Offset: w.open.synced}, nil
+	data := seekIndex{a.head.fingerprint, a.synced, checkpoints}.encode()
+	if _, err = seek.WriteAt(data, 0); err != nil || seek.Truncate(int64(len(data))) != nil {
+		_ = seek.Close()
+		return
+	}
+	a.seek, a.recorded, a.seekSize, a.marked = seek, len(checkpoints), int64(len(data)), a.synced
 }
 
-func (w *Writer) sync() error {
-	a, v := w.open, w.log.view()
-	if a == nil {
-		return nil
+func (a *active) close() error {
+	if a.seek != nil {
+		return errors.Join(a.file.Close(), a.seek.Close())
 	}
-	if a.failed != nil || a.synced == v.end.offset {
-		return a.failed
-	}
-	began := time.Now()
-	if err := a.file.Sync(); err != nil {
-		a.failed = fmt.Errorf("syncing %s after offset %d: %w", a.segment.path(), a.synced, err)
-		w.syncFailed.Store(true)
-		return a.failed
-	}
-	if observe := w.log.options.ObserveSync; observe != nil {
-		observe(time.Since(began))
-	}
-	a.synced = v.end.offset
-	a.record(v.checkpoints)
-	return nil
+	return a.file.Close()
 }

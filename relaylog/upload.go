@@ -24,7 +24,7 @@ func (a *archive) uploadClosed(ctx context.Context) error {
 	}
 	var uploaded []*segment
 	recorded := time.Now()
-	for _, s := range v.segments[:len(v.segments)-1] {
+	for _, s := range v.sealed() {
 		if s.archived.Load() {
 			continue
 		}

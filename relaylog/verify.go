@@ -1,19 +1,14 @@
 package relaylog
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/mysql-relay/relay/internal/binlog"
-	"github.com/mysql-relay/relay/internal/vfs"
+	"github.com/mysql-relay/relay/internal/gtid"
 )
-
-// Fetch asks a source for a whole file, and calls each with its events in order.
-type Fetch func(ctx context.Context, name string, fingerprint Fingerprint, each func(binlog.Event) error) error
 
 // Verification says how to verify a log.
 type Verification struct {
@@ -88,10 +83,11 @@ func (s *segment) purgedMeanwhile() bool {
 
 // verify returns the file's indexer if its events are sound.
 func (s *segment) verify(progress func(binlog.Offset) error) (*indexer, error) {
-	h, err := s.loadHead()
+	file, h, err := s.pinWithHead()
 	if err != nil {
 		return nil, err
 	}
+	defer file.Close()
 	stored := s.readSeekIndex(h)
 	if !s.closed() && s.log.damage != nil {
 		return nil, s.log.damage
@@ -111,7 +107,8 @@ func (s *segment) verify(progress func(binlog.Offset) error) (*indexer, error) {
 // succession checks that no file is missing between two that are listed.
 type succession struct {
 	generation GenerationNumber // of the last file; 0 if it was not sound
-	Ending
+	next       string           // the name in its Rotate
+	executed   gtid.Set
 }
 
 func (c *succession) step(s *segment, x *indexer) error {
@@ -119,15 +116,13 @@ func (c *succession) step(s *segment, x *indexer) error {
 	*c = succession{}
 	previous, err := s.previousGTIDs()
 	if err == nil && x != nil {
-		if c.Ending, err = s.endingAt(x.whole); err == nil {
-			c.generation = s.generation
-		}
+		*c = succession{s.generation, x.next(), previous.Union(x.whole.gtids)}
 	}
 	if err != nil || last.generation != s.generation {
 		return err
 	}
-	if last.Next != "" && last.Next != s.name {
-		return fmt.Errorf("%s, offset 0: the file before it goes on in %s, which %s does not list", s.path(), last.Next, indexName)
+	if last.next != "" && last.next != s.name {
+		return fmt.Errorf("%s, offset 0: the file before it goes on in %s, which %s does not list", s.path(), last.next, indexName)
 	}
 	m := s.log.view().manifest
 	known := last.executed.Union(m.Unlogged).Union(m.generation(s.generation).implied(s.name))
@@ -135,91 +130,4 @@ func (c *succession) step(s *segment, x *indexer) error {
 		return fmt.Errorf("%s, offset 0: %v are missing before it", s.path(), missing)
 	}
 	return nil
-}
-
-// repair replaces the file with the source's, if that is the same file: it has
-// the same fingerprint, the same bytes up to the damage, and the same checkpoints.
-func (s *segment) repair(ctx context.Context, fault error, x *indexer, fetch Fetch) (*indexer, error) {
-	if errors.Is(fault, errSeekIndex) {
-		return x, s.saveSeekIndex(s.head.Load(), &indexer{checkpoints: x.checkpoints, whole: s.lastToRecord(x)})
-	}
-	damage, known := errors.AsType[*DamageError](fault)
-	if !known {
-		damage = &DamageError{}
-	}
-	stored := s.readSeekIndex(s.head.Load())
-	if h := s.head.Load(); h != nil {
-		stored.fingerprint = h.fingerprint
-	}
-	if stored.fingerprint == "" {
-		return nil, errors.New("neither its start nor its seek index is left to recognise it by: copy it from the primary by hand")
-	}
-	sound := io.MultiReader()
-	if old, err := s.pin(); err == nil {
-		defer old.Close()
-		sound = bufio.NewReader(io.NewSectionReader(old, int64(binlog.FirstOffset), int64(max(0, damage.Offset-binlog.FirstOffset))))
-	}
-	if err := s.log.fs.MakeDir(s.log.path(s.generation.String())); err != nil {
-		return nil, err
-	}
-	err := vfs.ReplaceWith(s.log.fs, s.log.path(s.path()), func(w io.Writer) (err error) {
-		x, err = copyFile(ctx, w, s.name, stored, sound, fetch)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	s.size.Store(int64(x.whole.offset))
-	s.head.Store(nil)
-	return x, nil
-}
-
-// lastToRecord leaves the newest file's end out of its seek file, since more will follow.
-func (s *segment) lastToRecord(x *indexer) checkpoint {
-	if n := len(x.checkpoints); !s.closed() && n > 0 {
-		return x.checkpoints[n-1]
-	}
-	return x.whole
-}
-
-var errOtherFile = errors.New("the source's file of that name is a different one")
-
-func copyFile(ctx context.Context, w io.Writer, name string, stored seekIndex, sound io.Reader, fetch Fetch) (*indexer, error) {
-	out := bufio.NewWriterSize(w, writeBufferSize)
-	_, _ = out.WriteString(binlog.Magic) // Flush reports it
-	var x *indexer
-	var old []byte
-	err := fetch(ctx, name, stored.fingerprint, func(e binlog.Event) error {
-		if x == nil {
-			format, err := binlog.ParseFormat(e)
-			if err != nil {
-				return err
-			}
-			if FingerprintOf(&format) != stored.fingerprint {
-				return errOtherFile
-			}
-			x = newIndexer(&format, nil)
-		}
-		// Without checksums the damage may lie before the place where it showed.
-		if x.format.Checksum {
-			old = slices.Grow(old[:0], len(e))[:len(e)]
-			if n, _ := io.ReadFull(sound, old); string(old[:n]) != string(e[:n]) {
-				return errOtherFile
-			}
-		}
-		if err := x.add(e); err != nil {
-			return err
-		}
-		_, err := out.Write(e)
-		return err
-	})
-	switch {
-	case err != nil:
-		return nil, err
-	case x == nil || x.tracker.Inside() || x.whole.offset < stored.synced:
-		return nil, errors.New("the source's file is shorter than what was stored")
-	case !slices.EqualFunc(stored.checkpoints, x.all()[:min(len(x.all()), len(stored.checkpoints))], checkpoint.equal):
-		return nil, errOtherFile
-	}
-	return x, out.Flush()
 }

@@ -12,7 +12,8 @@ import (
 
 const (
 	writeBufferSize = 256 << 10
-	// syncAfterBytes bounds the scan after a crash, and the stall at a rotation.
+	// syncAfterBytes bounds the scan after a crash, and what the end of a large
+	// transaction leaves to be synced.
 	syncAfterBytes = 32 << 20
 )
 
@@ -20,18 +21,20 @@ const (
 // from others. After any error, call Rewind and go on from Tail.
 type Writer struct {
 	log       *Log
+	open      *active       // nil while nothing is stored
 	indexer   *indexer      // of the open file
 	buffer    []byte        // its bytes from written on
 	written   binlog.Offset // what the kernel has
-	backlog   int           // bytes written since a sync was last asked for
-	next      *nextFile     // announced, not yet created
+	recent    recent
+	backlog   int       // bytes written since backlogged was last set
+	next      *nextFile // announced, not yet created
 	failed    error
 	relist    bool // relay.index may list a file that was given up
 	restoring bool // a restore has yet to be cleared up after
 
-	syncing    sync.Mutex // held to sync, and to change open or its fields
-	open       *active    // nil while nothing is stored
-	syncFailed atomic.Bool
+	syncing    sync.Mutex  // held to sync, and guards each active file
+	backlogged atomic.Bool // the next sync is wanted even if no transaction has ended
+	syncFailed atomic.Bool // one of those has failed to sync
 }
 
 // Writer returns the log's one writer.
@@ -125,28 +128,30 @@ func (w *Writer) write(b []byte) error {
 		w.failed = fmt.Errorf("writing %s at offset %d: %w", s.path(), w.written, err)
 		return w.failed
 	}
-	w.open.recent = w.open.recent.with(b, w.written)
+	w.recent = w.recent.with(b, w.written)
 	w.written += binlog.Offset(len(b))
 	if w.indexer.whole.offset > s.end() {
 		w.log.publish(func(v *view) {
 			v.setTail(s, w.indexer)
-			v.recent = w.open.recent
+			v.recent = w.recent
 		})
 	}
 	if w.backlog += len(b); w.backlog >= syncAfterBytes || w.log.options.SyncInterval == 0 {
-		w.backlog = 0
+		if w.backlog >= syncAfterBytes {
+			w.backlog = 0
+			w.backlogged.Store(true)
+		}
 		wake(w.log.syncDue)
 	}
 	return nil
 }
 
-func (w *Writer) close() error {
-	if w.open == nil {
-		return nil
-	}
-	var err error
+func (w *Writer) close() (err error) {
 	if w.indexer != nil {
 		err = w.Rewind()
 	}
-	return errors.Join(err, w.open.close())
+	for _, a := range w.log.view().writing {
+		err = errors.Join(err, a.close())
+	}
+	return err
 }

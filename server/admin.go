@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"net"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -29,13 +30,12 @@ func (s *session) administer(ctx context.Context, statement query.Administrative
 	}
 	switch statement := statement.(type) {
 	case query.PurgeTo:
-		files, names := s.server.log.Listing()
-		i := findFile(files, names, statement.File)
-		if i < 0 {
+		kept, _, found := s.server.log.Find(path.Base(statement.File)) // MySQL takes a name with its folder too
+		if !found {
 			return mysql.NewDefaultError(mysql.ER_UNKNOWN_TARGET_BINLOG)
 		}
-		older := map[string]bool{}
-		for _, f := range files[:i] {
+		files, older := s.server.log.Files(), map[string]bool{}
+		for _, f := range files[:max(0, slices.IndexFunc(files, func(f relaylog.File) bool { return f.Path() == kept.Path() }))] {
 			older[f.Path()] = true
 		}
 		return s.purge(func(f relaylog.File) bool { return older[f.Path()] })

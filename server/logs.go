@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"path"
-	"slices"
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/relaylog"
@@ -41,34 +40,22 @@ func (s *Server) showLogStatus() *result.Set {
 	return result.Table(logStatusColumns, result.Row{result.String(end.File), result.Unsigned(end.Offset), none, none, result.String(executed.Lines())})
 }
 
-// findFile returns the index of the file that a statement names, or -1.
-func findFile(files []relaylog.File, names []string, name string) int {
-	name = path.Base(name) // MySQL takes a name with its folder too
-	if i := slices.Index(names, name); i >= 0 {
-		return i
-	}
-	return slices.IndexFunc(files, func(f relaylog.File) bool { return f.QualifiedName() == name })
-}
-
 func (s *session) showEvents(ctx context.Context, show query.ShowEvents) (*result.Set, error) {
 	f, err := s.server.filters.Of(s.account.name)
 	if err != nil {
 		return nil, err
 	}
-	files, names := s.server.log.Listing()
-	i := 0
-	if show.File != "" {
-		i = findFile(files, names, show.File)
-	}
+	_, wanted := path.Split(show.File) // MySQL takes a name with its folder too
+	file, name, found := s.server.log.Find(wanted)
 	switch {
-	case i < 0:
+	case show.File != "" && (!found || wanted == ""):
 		return nil, events.Failure("Could not find target log")
-	case len(files) == 0:
+	case !found:
 		return result.Table(events.Columns), nil
 	}
 	listing := events.Listing{
-		Open: func() (*relaylog.Reader, error) { return s.server.log.OpenFile(files[i]) },
-		Name: names[i], From: binlog.Offset(min(show.From, math.MaxInt64)), Skip: show.Skip, Limit: show.Limit, Filter: f,
+		Open: func() (*relaylog.Reader, error) { return s.server.log.OpenFile(file) },
+		Name: name, From: binlog.Offset(min(show.From, math.MaxInt64)), Skip: show.Skip, Limit: show.Limit, Filter: f,
 	}
 	return &result.Set{Columns: events.Columns, Stream: func(rows *result.RowWriter) error { return listing.Write(ctx, rows) }}, nil
 }

@@ -26,6 +26,7 @@ func (s *Server) Replicas() []status.Replica {
 	replicas := []status.Replica{}
 	primaryNow := time.Now().Add(s.upstream.ClockAhead())
 	users := s.access.Load().accounts
+	lags := s.log.Lags()
 	for _, session := range s.allSessions() {
 		p := session.snapshot()
 		if !p.isDumping() {
@@ -43,7 +44,7 @@ func (s *Server) Replicas() []status.Replica {
 		}
 		if file.Name != "" {
 			var oldest time.Time
-			if r.LagBytes, oldest = s.log.Lag(file, offset); !oldest.IsZero() {
+			if r.LagBytes, oldest = lags.Of(file, offset); !oldest.IsZero() {
 				r.LagSeconds = max(0, int64(primaryNow.Sub(oldest)/time.Second))
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/gofrs/flock"
 )
@@ -18,12 +19,29 @@ func (osFS) Open(name string) (File, error) { return open(name, os.O_RDONLY) }
 
 func (osFS) Edit(name string) (File, error) { return open(name, os.O_RDWR|os.O_CREATE) }
 
+func (osFS) Create(name string) (File, error) { return open(name, os.O_RDWR|os.O_CREATE|os.O_TRUNC) }
+
+// open spares the four system calls with which os.OpenFile finds out that a
+// regular file cannot be polled.
 func open(name string, flag int) (File, error) {
-	f, err := os.OpenFile(name, flag, 0o600)
+	for {
+		fd, err := syscall.Open(name, flag|syscall.O_CLOEXEC, 0o600)
+		if err == nil {
+			return os.NewFile(uintptr(fd), name), nil
+		}
+		if !errors.Is(err, syscall.EINTR) {
+			return nil, &os.PathError{Op: "open", Path: name, Err: err}
+		}
+	}
+}
+
+func (osFS) Names(dir string) ([]string, error) {
+	f, err := os.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	return f, nil
+	defer f.Close()
+	return f.Readdirnames(0)
 }
 
 func (osFS) Stat(name string) (Info, error) {

@@ -16,7 +16,11 @@ type FS interface {
 	Open(name string) (File, error)
 	// Edit opens a file for reading and writing, and creates it if need be.
 	Edit(name string) (File, error)
+	// Create is Edit for a file that starts empty.
+	Create(name string) (File, error)
 	Stat(name string) (Info, error)
+	// Names lists a folder, in any order.
+	Names(dir string) ([]string, error)
 	Rename(from, to string) error
 	Remove(name string) error
 	// MakeDir creates a folder that lasts, if it is missing.
@@ -54,6 +58,16 @@ func ReadFile(fsys FS, name string) ([]byte, error) {
 	return io.ReadAll(io.NewSectionReader(f, 0, 1<<62))
 }
 
+// WriteFile writes a file that a crash may tear or lose.
+func WriteFile(fsys FS, name string, data []byte) error {
+	f, err := fsys.Create(name)
+	if err != nil {
+		return err
+	}
+	_, err = f.WriteAt(data, 0)
+	return errors.Join(err, f.Close())
+}
+
 // Replace gives a file new contents. A crash leaves the old or the new.
 func Replace(fsys FS, name string, data []byte) error {
 	return ReplaceWith(fsys, name, func(w io.Writer) error {
@@ -66,14 +80,11 @@ func Replace(fsys FS, name string, data []byte) error {
 // old contents stay.
 func ReplaceWith(fsys FS, name string, write func(io.Writer) error) error {
 	draft := filepath.Join(filepath.Dir(name), "."+filepath.Base(name)+".new")
-	f, err := fsys.Edit(draft)
+	f, err := fsys.Create(draft)
 	if err != nil {
 		return err
 	}
-	if err = f.Truncate(0); err == nil {
-		err = write(io.NewOffsetWriter(f, 0))
-	}
-	if err == nil {
+	if err = write(io.NewOffsetWriter(f, 0)); err == nil {
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err == nil {

@@ -121,6 +121,26 @@ func (d *Disk) Edit(name string) (vfs.File, error) {
 	return &file{disk: d, node: node}, d.rename("create", "", name, node)
 }
 
+// Create implements vfs.FS.
+func (d *Disk) Create(name string) (vfs.File, error) {
+	if f, err := d.Open(name); err == nil {
+		return f, f.Truncate(0)
+	}
+	return d.Edit(name)
+}
+
+// Names implements vfs.FS.
+func (d *Disk) Names(dir string) (names []string, _ error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(d.names)) {
+		if filepath.Dir(name) == dir {
+			names = append(names, filepath.Base(name))
+		}
+	}
+	return names, nil
+}
+
 // Stat implements vfs.FS.
 func (d *Disk) Stat(name string) (vfs.Info, error) {
 	node, err := d.lookUp(name)

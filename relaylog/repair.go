@@ -1,0 +1,106 @@
+package relaylog
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/vfs"
+)
+
+// Fetch asks a source for a whole file, and calls each with its events in order.
+type Fetch func(ctx context.Context, name string, fingerprint Fingerprint, each func(binlog.Event) error) error
+
+// repair replaces the file with the source's, if that is the same file: it has
+// the same fingerprint, the same bytes up to the damage, and the same checkpoints.
+func (s *segment) repair(ctx context.Context, fault error, x *indexer, fetch Fetch) (*indexer, error) {
+	if errors.Is(fault, errSeekIndex) {
+		return x, s.saveSeekIndex(s.head.Load(), &indexer{checkpoints: x.checkpoints, whole: s.lastToRecord(x)})
+	}
+	damage, known := errors.AsType[*DamageError](fault)
+	if !known {
+		damage = &DamageError{}
+	}
+	stored := s.readSeekIndex(s.head.Load())
+	if h := s.head.Load(); h != nil {
+		stored.fingerprint = h.fingerprint
+	}
+	if stored.fingerprint == "" {
+		return nil, errors.New("neither its start nor its seek index is left to recognise it by: copy it from the primary by hand")
+	}
+	sound := io.MultiReader()
+	if old, err := s.pin(); err == nil {
+		defer old.Close()
+		sound = bufio.NewReader(io.NewSectionReader(old, int64(binlog.FirstOffset), int64(max(0, damage.Offset-binlog.FirstOffset))))
+	}
+	if err := s.log.fs.MakeDir(s.log.path(s.generation.String())); err != nil {
+		return nil, err
+	}
+	err := vfs.ReplaceWith(s.log.fs, s.log.path(s.path()), func(w io.Writer) (err error) {
+		x, err = s.copyFile(ctx, w, stored, sound, fetch)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.size.Store(int64(x.whole.offset))
+	s.head.Store(nil)
+	return x, nil
+}
+
+// lastToRecord leaves the newest file's end out of its seek file, since more will follow.
+func (s *segment) lastToRecord(x *indexer) checkpoint {
+	if n := len(x.checkpoints); !s.closed() && n > 0 {
+		return x.checkpoints[n-1]
+	}
+	return x.whole
+}
+
+var errOtherFile = errors.New("the source's file of that name is a different one")
+
+func (s *segment) copyFile(ctx context.Context, w io.Writer, stored seekIndex, sound io.Reader, fetch Fetch) (*indexer, error) {
+	out := bufio.NewWriterSize(w, writeBufferSize)
+	_, _ = out.WriteString(binlog.Magic) // Flush reports it
+	var x *indexer
+	var old []byte
+	size := s.sealed().size
+	err := fetch(ctx, s.name, stored.fingerprint, func(e binlog.Event) error {
+		if x != nil && x.offset == size {
+			return nil // the source's file went on after the relay had turned to another primary
+		}
+		if x == nil {
+			format, err := binlog.ParseFormat(e)
+			if err != nil {
+				return err
+			}
+			if FingerprintOf(&format) != stored.fingerprint {
+				return errOtherFile
+			}
+			x = newIndexer(&format, nil)
+		}
+		// Without checksums the damage may lie before the place where it showed.
+		if x.format.Checksum {
+			old = slices.Grow(old[:0], len(e))[:len(e)]
+			if n, _ := io.ReadFull(sound, old); string(old[:n]) != string(e[:n]) {
+				return errOtherFile
+			}
+		}
+		if err := x.add(e); err != nil {
+			return err
+		}
+		_, err := out.Write(e)
+		return err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case x == nil || x.tracker.Inside() || x.whole.offset < stored.synced:
+		return nil, errors.New("the source's file is shorter than what was stored")
+	case size > 0 && x.offset != size, !slices.EqualFunc(stored.checkpoints, x.all()[:min(len(x.all()), len(stored.checkpoints))], checkpoint.equal):
+		return nil, errOtherFile
+	}
+	return x, out.Flush()
+}
