@@ -60,10 +60,20 @@ func newIndexer(format *binlog.Format, checkpoints []checkpoint) *indexer {
 	return x
 }
 
-func (x *indexer) add(e binlog.Event) error {
-	if err := x.format.Verify(e); err != nil {
-		return err
+// add takes the whole events at the start of b. After an error x.offset is the faulty event's.
+func (x *indexer) add(b []byte) error {
+	n, corrupt := x.format.VerifyRun(b)
+	for rest := binlog.Event(b[:n]); len(rest) > 0; {
+		size := rest.Size()
+		if err := x.step(rest[:size]); err != nil {
+			return err
+		}
+		rest = rest[size:]
 	}
+	return corrupt
+}
+
+func (x *indexer) step(e binlog.Event) error {
 	end := x.offset + binlog.Offset(len(e))
 	if e.LogPos() != uint32(end) {
 		return fmt.Errorf("it ends at offset %d but its header says %d", end, e.LogPos())
@@ -99,11 +109,14 @@ func (x *indexer) add(e binlog.Event) error {
 // faulty event's. The progress function may stop it.
 func (x *indexer) scan(scan *binlog.Scanner, progress func(binlog.Offset) error) error {
 	defer scan.Release()
-	scan.SeekTo(x.offset)
 	for reported := x.offset; x.offset < scan.Limit(); {
-		e, err := scan.Next()
+		scan.SeekTo(x.offset)
+		events, err := scan.Window()
+		if err == nil && binlog.Event(events).Size() > len(events) {
+			events, err = scan.Next()
+		}
 		if err == nil {
-			err = x.add(e)
+			err = x.add(events)
 		}
 		if err == nil && progress != nil && x.offset-reported >= checkpointSpacing {
 			reported, err = x.offset, progress(x.offset)

@@ -1,6 +1,7 @@
 package relaylog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,9 +49,10 @@ func TestWriterRefuses(t *testing.T) {
 	flipped[30] ^= 1
 	cut := (&binlog.Format{Checksum: true}).AppendEvent(nil, binlog.Header{Kind: binlog.KindGTID, End: end + binlog.HeaderSize + binlog.ChecksumSize})
 	for name, e := range map[string]binlog.Event{"a flipped bit": flipped, "an event out of turn": next[1], "a malformed GTID": cut} {
-		if _, ok := errors.AsType[*InvalidEventError](w.Append(e)); !ok {
-			t.Errorf("%s was accepted", name)
+		if invalid, ok := errors.AsType[*InvalidEventError](cmp.Or(w.Append(e), w.Flush())); !ok || invalid.At.Offset != end {
+			t.Errorf("%s gives %v", name, invalid)
 		}
+		check(t, w.Rewind())
 	}
 	for _, name := range []string{"../escape", "a/b", "", ".hidden", "a\nb", fileName(1), fileName(0)} {
 		if w.BeginFile(name) == nil {

@@ -27,7 +27,7 @@ func (w *Writer) rewind() (err error) {
 	case w.open == nil:
 	case w.syncBytes(v) != nil:
 		err = w.cutToSynced(v.writing[slices.IndexFunc(v.writing, func(a *active) bool { return a.failed != nil }):])
-	case w.failed != nil || w.indexer.offset != v.end.offset || w.indexer.tracker.Inside():
+	case w.failed != nil || w.indexer.offset != v.end.offset:
 		err = w.cutToSynced([]*active{w.open})
 	}
 	if err == nil && w.relist {

@@ -82,11 +82,12 @@ func (w *Writer) Position() binlog.Position {
 	if w.open == nil {
 		return binlog.Position{}
 	}
-	return binlog.Position{File: w.open.segment.name, Offset: w.indexer.offset}
+	return binlog.Position{File: w.open.segment.name, Offset: w.written + binlog.Offset(len(w.buffer))}
 }
 
-// Append checks an event and adds it to the file that BeginFile last named.
-// Readers see it after the Flush that follows the end of its transaction.
+// Append adds an event to the file that BeginFile last named. It is checked at
+// the next Flush, and readers see it after the one that follows the end of its
+// transaction.
 func (w *Writer) Append(e binlog.Event) error {
 	if w.failed != nil {
 		return w.failed
@@ -99,11 +100,8 @@ func (w *Writer) Append(e binlog.Event) error {
 			return err
 		}
 	}
-	if err := w.indexer.add(e); err != nil {
-		return &InvalidEventError{w.Position(), err}
-	}
 	if len(e) > writeBufferSize {
-		return w.write(e)
+		return w.store(e)
 	}
 	w.buffer = append(w.buffer, e...)
 	return nil
@@ -119,7 +117,19 @@ func (w *Writer) Flush() error {
 	}
 	batch := w.buffer
 	w.buffer = batch[:0]
-	return w.write(batch)
+	return w.store(batch)
+}
+
+// store writes the events up to the first that is not sound.
+func (w *Writer) store(events []byte) error {
+	invalid := w.indexer.add(events)
+	if err := w.write(events[:w.indexer.offset-w.written]); err != nil {
+		return err
+	}
+	if invalid != nil {
+		w.failed = &InvalidEventError{w.Position(), invalid}
+	}
+	return w.failed
 }
 
 func (w *Writer) write(b []byte) error {

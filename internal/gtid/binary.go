@@ -11,7 +11,10 @@ import (
 // A set is encoded as a count of origins, then each origin with a count of
 // half-open ranges and the ranges. In the tagged form the count sits between
 // two marker bytes, and a length and a tag follow each uuid.
-const taggedMarker = 1
+const (
+	taggedMarker  = 1
+	minOriginSize = 16 + 8 + 16 // with one range
+)
 
 // ErrMalformed is Decode's error.
 var ErrMalformed = errors.New(mysql.MySQLErrName[mysql.ER_MALFORMED_GTID_SET_ENCODING])
@@ -52,7 +55,7 @@ func Decode(b []byte) (Set, error) {
 		origins = origins << 8 >> 16
 	}
 	b = b[8:]
-	var runs []run
+	runs := make([]run, 0, min(origins, uint64(len(b))/minOriginSize))
 	for range origins {
 		var origin Origin
 		b = b[copy(origin.UUID[:], b):]

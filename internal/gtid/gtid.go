@@ -3,7 +3,8 @@
 package gtid
 
 import (
-	"bytes"
+	"cmp"
+	"encoding/binary"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,9 +25,11 @@ func (o Origin) String() string {
 	return o.UUID.String() + ":" + o.Tag
 }
 
-func (o Origin) compare(p Origin) int {
-	if o.UUID != p.UUID {
-		return bytes.Compare(o.UUID[:], p.UUID[:])
+func compareOrigins(o, p *Origin) int {
+	for i := 0; i < len(o.UUID); i += 8 {
+		if a, b := binary.BigEndian.Uint64(o.UUID[i:]), binary.BigEndian.Uint64(p.UUID[i:]); a != b {
+			return cmp.Compare(a, b)
+		}
 	}
 	return strings.Compare(o.Tag, p.Tag)
 }

@@ -31,18 +31,25 @@ func Of(ids ...GTID) Set {
 
 // newSet takes over runs in any order.
 func newSet(runs []run) Set {
-	slices.SortFunc(runs, func(a, b run) int {
-		return cmp.Or(a.compare(b.Origin), cmp.Compare(a.first, b.first))
-	})
-	merged := runs[:0]
-	for _, r := range runs {
-		if n := len(merged) - 1; n >= 0 && merged[n].Origin == r.Origin && r.first-1 <= merged[n].last {
-			merged[n].last = max(merged[n].last, r.last)
-		} else {
-			merged = append(merged, r)
-		}
+	slices.SortFunc(runs, func(a, b run) int { return compareRuns(&a, &b) })
+	s := Set{runs[:0]}
+	for i := range runs {
+		s.extend(&runs[i])
 	}
-	return Set{merged}
+	return s
+}
+
+func compareRuns(a, b *run) int {
+	return cmp.Or(compareOrigins(&a.Origin, &b.Origin), cmp.Compare(a.first, b.first))
+}
+
+// extend adds a run that starts no earlier than any in s.
+func (s *Set) extend(r *run) {
+	if n := len(s.runs) - 1; n >= 0 && s.runs[n].Origin == r.Origin && r.first-1 <= s.runs[n].last {
+		s.runs[n].last = max(s.runs[n].last, r.last)
+	} else {
+		s.runs = append(s.runs, *r)
+	}
 }
 
 // IsEmpty reports whether the set holds no GTID.
@@ -57,12 +64,17 @@ func (s Set) Clone() Set { return Set{slices.Clone(s.runs)} }
 // Equal reports whether both sets hold the same GTIDs.
 func (s Set) Equal(t Set) bool { return slices.Equal(s.runs, t.runs) }
 
+// endsBefore reports whether the whole run comes before the given GTID.
+func (r *run) endsBefore(origin *Origin, n Number) bool {
+	c := compareOrigins(&r.Origin, origin)
+	return c < 0 || c == 0 && r.last < n
+}
+
 // search returns the first run that does not end before the given GTID.
-func (s Set) search(origin Origin, n Number) int {
+func (s Set) search(origin *Origin, n Number) int {
 	lo, hi := 0, len(s.runs)
 	for lo < hi {
-		mid := (lo + hi) / 2
-		if c := s.runs[mid].compare(origin); c < 0 || c == 0 && s.runs[mid].last < n {
+		if mid := (lo + hi) / 2; s.runs[mid].endsBefore(origin, n) {
 			lo = mid + 1
 		} else {
 			hi = mid
@@ -71,18 +83,28 @@ func (s Set) search(origin Origin, n Number) int {
 	return lo
 }
 
-func (s Set) covers(r run) bool {
-	i := s.search(r.Origin, r.last)
-	return i < len(s.runs) && s.runs[i].first <= r.first && s.runs[i].Origin == r.Origin
+// onwards drops the runs that end before the given GTID. Two sets that are walked
+// together are mostly alike, so it tries the first two before it searches.
+func (s Set) onwards(origin *Origin, n Number) Set {
+	for i := range min(2, len(s.runs)) {
+		if !s.runs[i].endsBefore(origin, n) {
+			return Set{s.runs[i:]}
+		}
+	}
+	return Set{s.runs[s.search(origin, n):]}
 }
 
 // Has reports whether id is in the set.
-func (s Set) Has(id GTID) bool { return s.covers(run{id.Origin, id.Number, id.Number}) }
+func (s Set) Has(id GTID) bool {
+	i := s.search(&id.Origin, id.Number)
+	return i < len(s.runs) && s.runs[i].first <= id.Number && s.runs[i].Origin == id.Origin
+}
 
 // Contains reports whether every GTID of t is in s.
 func (s Set) Contains(t Set) bool {
-	for _, r := range t.runs {
-		if !s.covers(r) {
+	for i := range t.runs {
+		r := &t.runs[i]
+		if s = s.onwards(&r.Origin, r.last); s.IsEmpty() || s.runs[0].first > r.first || s.runs[0].Origin != r.Origin {
 			return false
 		}
 	}
@@ -95,7 +117,7 @@ func (s *Set) Add(id GTID) {
 	if id.IsZero() {
 		return
 	}
-	i := s.search(id.Origin, id.Number-1)
+	i := s.search(&id.Origin, id.Number-1)
 	if i == len(s.runs) || s.runs[i].Origin != id.Origin || s.runs[i].first-1 > id.Number {
 		s.runs = slices.Insert(s.runs, i, run{id.Origin, id.Number, id.Number})
 		return
@@ -108,14 +130,29 @@ func (s *Set) Add(id GTID) {
 	}
 }
 
-// Union returns the GTIDs that are in either set.
-func (s Set) Union(t Set) Set { return newSet(slices.Concat(s.runs, t.runs)) }
+// Union returns the GTIDs that are in either set. It shares nothing with them.
+func (s Set) Union(t Set) Set {
+	if s.IsEmpty() || t.IsEmpty() {
+		return Set{slices.Concat(s.runs, t.runs)}
+	}
+	a, b := s.runs, t.runs
+	union := Set{make([]run, 0, max(len(a), len(b))+1)}
+	for len(a)+len(b) > 0 {
+		if len(a) == 0 || len(b) > 0 && compareRuns(&b[0], &a[0]) < 0 {
+			a, b = b, a
+		}
+		union.extend(&a[0])
+		a = a[1:]
+	}
+	return union
+}
 
 // Subtract returns the GTIDs of s that are not in t.
 func (s Set) Subtract(t Set) Set {
 	var left []run
 	for _, r := range s.runs {
-		for _, cut := range t.runs[t.search(r.Origin, r.first):] {
+		t = t.onwards(&r.Origin, r.first)
+		for _, cut := range t.runs {
 			if cut.Origin != r.Origin || cut.first > r.last {
 				break
 			}

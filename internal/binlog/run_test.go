@@ -1,0 +1,52 @@
+package binlog_test
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+
+	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/binlog/binlogtest"
+	"github.com/mysql-relay/relay/internal/gtid"
+)
+
+func soundRun() (*binlog.Format, []byte) {
+	f := binlogtest.NewFile("binlog.000001", 1000, gtid.Set{})
+	for n := range gtid.Number(3) {
+		f.Transaction(binlogtest.ID(1, n+1), 5, 170)
+	}
+	return &f.Format, f.Bytes[binlog.FirstOffset:]
+}
+
+func requireAsOneByOne(t *testing.T, format *binlog.Format, data []byte) {
+	t.Helper()
+	want, corrupt := 0, false
+	for e := binlog.Event(data); len(e) >= binlog.HeaderSize && binlog.HeaderSize <= e.Size() && e.Size() <= len(e); e = e[e.Size():] {
+		if corrupt = format.Verify(e[:e.Size()]) != nil; corrupt {
+			break
+		}
+		want += e.Size()
+	}
+	b := slices.Clone(data)
+	if n, err := format.VerifyRun(b); n != want || (err != nil) != corrupt || !bytes.Equal(b, data) {
+		t.Fatalf("got %d, %v; want %d, corrupt %v, and the bytes as they were", n, err, want, corrupt)
+	}
+}
+
+func TestVerifyRunFindsEveryFlippedBit(t *testing.T) {
+	format, data := soundRun()
+	for i := range data {
+		requireAsOneByOne(t, format, data[:i+1])
+		for bit := range 8 {
+			data[i] ^= 1 << bit
+			requireAsOneByOne(t, format, data)
+			data[i] ^= 1 << bit
+		}
+	}
+}
+
+func FuzzVerifyRun(f *testing.F) {
+	format, data := soundRun()
+	f.Add(data)
+	f.Fuzz(func(t *testing.T, data []byte) { requireAsOneByOne(t, format, data) })
+}
