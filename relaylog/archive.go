@@ -25,6 +25,8 @@ const (
 	// restFactor times as long as it took, up to longestRest.
 	restFactor  = 3
 	longestRest = 30 * time.Second
+	// ingestPatience is how long a silent store may hold up ingest.
+	ingestPatience = 2 * time.Second
 )
 
 var errSharedPrefix = errors.New("give this relay an archive.url of its own")
@@ -65,9 +67,11 @@ type archive struct {
 	known atomic.Bool
 	// doubted is set when a reader has missed an object.
 	doubted atomic.Bool
+	reads   atomic.Int64 // that the store has answered
 
 	listedAt time.Time // zero when the store must be listed again
 	probedAt time.Time
+	settled  int    // generations whose series have been checked against a listing
 	catalog  []byte // as last uploaded
 
 	mu                     sync.Mutex // guards the three below
@@ -156,7 +160,7 @@ func (a *archive) work(ctx context.Context) (err error) {
 
 // survey lists the store when that is due, and otherwise sees that it is still there.
 func (a *archive) survey(ctx context.Context) error {
-	if !a.doubted.Swap(false) && time.Since(a.listedAt) < listInterval {
+	if !a.doubted.Swap(false) && a.settled == len(a.log.view().manifest.Generations) && time.Since(a.listedAt) < listInterval {
 		if time.Since(a.probedAt) < probeInterval {
 			return nil
 		}
@@ -174,6 +178,9 @@ func (a *archive) survey(ctx context.Context) error {
 	}
 	a.listedAt, a.probedAt = time.Now(), time.Now()
 	if err = a.checkOwner(ctx, listed); err == nil {
+		err = a.settleSeries(ctx, listed)
+	}
+	if err == nil {
 		err = a.reconcile(ctx, listed)
 	}
 	if err == nil || errors.Is(err, errSharedPrefix) {
@@ -219,4 +226,22 @@ func (a *archive) readFault(err error) error {
 		a.doubted.Store(true) // the next listing decides
 	}
 	return &SourceError{fmt.Errorf("%w: %w", ErrArchiveAway, err)}
+}
+
+// await runs a job that reads from the store, and waits for it while the store
+// keeps answering. A job that is left behind ends with its request, or with Run.
+func (a *archive) await(ctx context.Context, job func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- job() }()
+	for reads := int64(-1); reads != a.reads.Load(); {
+		reads = a.reads.Load()
+		select {
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(ingestPatience):
+		}
+	}
+	return &SourceError{fmt.Errorf("%w: it has been silent for %v", ErrArchiveAway, ingestPatience)}
 }

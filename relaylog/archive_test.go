@@ -269,20 +269,18 @@ func TestOnlyTheRelaysOwnLogIsRestored(t *testing.T) {
 	}
 }
 
-func TestAnotherLogIsNeverJoinedOrOverwritten(t *testing.T) {
+func TestAnotherLogIsNeverOverwritten(t *testing.T) {
 	s, store := onePrimary(3, 2, 10), objectstest.New()
 	l := archived(t, s, store)
-	reset := onePrimary(4, 3, 20) // the same server and file names
-	for name, other := range map[string]source{"the same names": reset, "the next names": reset.from(2)} {
-		intruder := mirror(t, other, archiving(store))
-		if err := archiveRound(t, intruder); !errors.Is(err, errSharedPrefix) || len(local(intruder.view().segments)) != len(other) {
-			t.Errorf("%s: %v, with %v", name, err, intruder.Files())
-		}
+	reset := onePrimary(4, 3, 20) // the same server and file names, in the same second
+	intruder := mirror(t, reset, archiving(store))
+	if err := archiveRound(t, intruder); !errors.Is(err, errSharedPrefix) || len(local(intruder.view().segments)) != len(reset) {
+		t.Errorf("%v, with %v", err, intruder.Files())
 	}
 	s.checkAll(t, l)
 }
 
-// After a reset, the server's new files take the keys that retention has freed.
+// After a reset, someone copies the server's new files to the keys that retention has freed.
 func TestExpiredNamesAreNotFilledFromAnotherLog(t *testing.T) {
 	s, store := onePrimary(5, 2, 10), objectstest.New()
 	l := archived(t, s, store)
@@ -295,8 +293,8 @@ func TestExpiredNamesAreNotFilledFromAnotherLog(t *testing.T) {
 		reset[i].File = binlogtest.NewFile(f.Name, 3000, gtid.Set{})
 		reset[i].Rotate(fileName(i + 2))
 	}
-	if err := archiveRound(t, mirror(t, reset, archiving(store))); !errors.Is(err, errSharedPrefix) {
-		t.Fatalf("the other relay: %v", err)
+	for i, f := range reset[:3] {
+		check(t, objects.PutBytes(t.Context(), store, keyOf(1, i+1), f.Bytes))
 	}
 	l.archive.doubted.Store(true)
 	check(t, archiveRound(t, l))
@@ -375,4 +373,77 @@ func TestObjectsLeaveTheArchive(t *testing.T) {
 	requireFirst(3)
 	r.Close()
 	requireFirst(4)
+}
+
+// afterReset is onePrimary, made later.
+func afterReset(files int) source {
+	s := onePrimary(files, 3, 20)
+	for i, f := range s {
+		first := gtid.Number(3 * i)
+		s[i].File = binlogtest.NewFile(f.Name, 3000, binlogtest.Range(1, 1, first))
+		for n := range gtid.Number(3) {
+			s[i].Transaction(binlogtest.ID(1, first+n+1), 20)
+		}
+		if i < files-1 {
+			s[i].Rotate(fileName(i + 2))
+		}
+	}
+	return s
+}
+
+func restored(t *testing.T, store objects.Store) *Log {
+	t.Helper()
+	l := openOn(t, vfstest.New(), store)
+	must(l.Writer().Restore(t.Context(), []Origin{{Source: binlogtest.Server(1)}}))(t)
+	return l
+}
+
+func TestResetLogGetsASeriesOfItsOwn(t *testing.T) {
+	old, reset := onePrimary(5, 2, 10), afterReset(8)
+	for name, c := range map[string]struct{ old, reset source }{
+		"the same names":     {old, reset},
+		"the names before":   {old.from(3), reset[:3]},
+		"far before":         {old.from(3), reset[:2]},
+		"the names after":    {old, reset.from(4)},
+		"the names around":   {old.from(2), reset},
+		"one name in common": {old, reset.from(3)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			store := objectstest.New()
+			first := archived(t, c.old, store)
+			second := archived(t, c.reset, store)
+			series := second.Generations()[0].Series
+			if series == first.Generations()[0].Series {
+				t.Fatalf("both logs are in %s", series)
+			}
+			first.archive.doubted.Store(true)
+			check(t, archiveRound(t, first))
+			c.old.checkAll(t, first)
+			c.reset[:len(c.reset)-1].checkAll(t, restored(t, store))
+			if third := archived(t, c.reset.from(len(c.reset)-1), store); third.Generations()[0].Series != series {
+				t.Errorf("another relay of the new log goes to %s, not %s", third.Generations()[0].Series, series)
+			}
+		})
+	}
+}
+
+func TestNamesThatJump(t *testing.T) {
+	s := onePrimary(6, 2, 10)
+	for i, name := range []string{"b.000008", "b.000009", "a.000001", "a.000002", "a.000007", "b.000001"} {
+		s[i].Name = name
+	}
+	for i := range s[:5] {
+		events := s[i].Events(binlog.FirstOffset)
+		s[i].Bytes = s[i].Bytes[:events[len(events)-2].LogPos()]
+		s[i].Rotate(s[i+1].Name)
+	}
+	for n := 2; n <= len(s); n++ {
+		l := restored(t, filled(t, s[:n]))
+		s[:n-1].checkAll(t, l)
+		check(t, s.feed(l, nil))
+		s.checkAll(t, l)
+		if got, want := fmt.Sprint(l.Generations()[0].Jumps), "[{b.000009 a.000001} {a.000002 a.000007} {a.000007 b.000001}]"; got != want {
+			t.Errorf("the jumps are %s", got)
+		}
+	}
 }

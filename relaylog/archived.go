@@ -127,11 +127,16 @@ func (l *Log) unlessUnlisted(verdict error) error {
 }
 
 func (a *archive) newRemote(m *manifest, generation GenerationNumber, name string, info objects.Info) *segment {
-	s := &segment{log: a.log, generation: generation, name: name, modified: info.Modified, knownKey: m.key(generation, name)}
+	s := &segment{log: a.log, generation: generation, name: name}
+	s.setRemote(m.key(generation, name), info)
+	return s
+}
+
+func (s *segment) setRemote(key string, info objects.Info) {
+	s.knownKey, s.modified = key, info.Modified
 	s.size.Store(info.Size)
 	s.archived.Store(true)
 	s.remote.Store(true)
-	return s
 }
 
 // chain links earlier segments to the ones that follow them.
@@ -194,7 +199,7 @@ func madeAfter(earlier, s *segment) (bool, error) {
 	}
 	h, err := s.loadHead()
 	// Neither sign is proof alone: clocks step back, and mysqld can leave GTIDs out.
-	return err == nil && ending.created > h.format.Description().Timestamp() && !ending.mayLeadTo(s.name, &h.format, h.previous), err
+	return err == nil && ending.created > h.created() && !ending.mayLeadTo(s.name, &h.format, h.previous), err
 }
 
 // historyBefore returns the unbroken run of listed files that leads up to s.
@@ -204,7 +209,7 @@ func (a *archive) historyBefore(m *manifest, s *segment, listed map[string]objec
 			generation--
 			name = m.generation(generation).LastFile
 		} else {
-			name = nameAfter(name, -1)
+			name = m.generation(generation).nameBefore(name)
 		}
 		info, ok := listed[m.key(generation, name)]
 		if !ok {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -100,7 +101,8 @@ type archivedLog struct {
 	last    *segment
 }
 
-// archivedLogs returns first those that reach furthest forward, then furthest back.
+// archivedLogs returns first those that reach furthest forward, then furthest
+// back, then those of the relays that were last heard of.
 func (a *archive) archivedLogs(catalogs []catalog, listed map[string]objects.Info) (logs []archivedLog) {
 	for _, c := range catalogs {
 		if last := a.lastListed(&c.manifest, listed); last != nil {
@@ -108,7 +110,8 @@ func (a *archive) archivedLogs(catalogs []catalog, listed map[string]objects.Inf
 		}
 	}
 	slices.SortStableFunc(logs, func(x, y archivedLog) int {
-		return cmp.Or(y.last.modified.Compare(x.last.modified), cmp.Compare(len(y.history), len(x.history)))
+		return cmp.Or(y.last.modified.Compare(x.last.modified), cmp.Compare(len(y.history), len(x.history)),
+			listed[y.catalogKey()].Modified.Compare(listed[x.catalogKey()].Modified))
 	})
 	return logs
 }
@@ -116,16 +119,16 @@ func (a *archive) archivedLogs(catalogs []catalog, listed map[string]objects.Inf
 // lastListed returns the newest file of m's log that the archive holds.
 func (a *archive) lastListed(m *manifest, listed map[string]objects.Info) *segment {
 	for _, g := range slices.Backward(m.Generations) {
-		ended := int(g.Number) < len(m.Generations)
-		last := ""
-		for key := range listed {
-			name := key[strings.LastIndexByte(key, '/')+1:]
-			if key == m.key(g.Number, name) && checkName(name) == nil && inOrder(g.FirstFile, name) && (!ended || inOrder(name, g.LastFile)) && (last == "" || inOrder(last, name)) {
-				last = name
+		for i := len(g.Jumps); i >= 0; i-- {
+			last := ""
+			for key := range listed {
+				if name := path.Base(key); key == m.key(g.Number, name) && checkName(name) == nil && g.spanOf(name) == i && (last == "" || inOrder(last, name)) {
+					last = name
+				}
 			}
-		}
-		if last != "" {
-			return a.newRemote(m, g.Number, last, listed[m.key(g.Number, last)])
+			if last != "" {
+				return a.newRemote(m, g.Number, last, listed[m.key(g.Number, last)])
+			}
 		}
 	}
 	return nil

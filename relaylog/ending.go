@@ -55,7 +55,7 @@ func (s *segment) endingAt(end checkpoint) (Ending, error) {
 		return Ending{}, err
 	}
 	defer r.Close()
-	ending := Ending{created: r.Format().Description().Timestamp(), executed: r.Previous().Union(end.gtids)}
+	ending := Ending{created: r.head.created(), executed: r.Previous().Union(end.gtids)}
 	r.SeekTo(end.lastEvent)
 	e, err := r.Peek()
 	if err == nil && e.Kind() == binlog.KindRotate {

@@ -18,6 +18,9 @@ type head struct {
 	end         binlog.Offset // where transactions start
 }
 
+// created is when the file was made, in Unix seconds.
+func (h *head) created() uint32 { return h.format.Description().Timestamp() }
+
 // hasPrevious reports whether a Previous_gtids follows the format description.
 func (h *head) hasPrevious() bool {
 	return h.end > binlog.FirstOffset+binlog.Offset(len(h.format.Description()))

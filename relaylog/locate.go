@@ -130,7 +130,7 @@ func (l *Log) forgotten(v *view, name string) []string {
 		case l.options.Retention > 0 && time.Since(g.Ended)/2 >= l.options.Retention:
 		case name == g.NextFile:
 			found = append(found, fmt.Sprintf("%s:%d", File{Generation: g.Number, Name: g.LastFile}.QualifiedName(), g.LastSize))
-		case inOrder(g.FirstFile, name) && inOrder(name, g.LastFile) && len(l.named(g.Number, name)) == 0:
+		case g.spanOf(name) >= 0 && len(l.named(g.Number, name)) == 0:
 			found = append(found, File{Generation: g.Number, Name: name}.QualifiedName()+" (purged)")
 		}
 	}

@@ -89,7 +89,7 @@ func TestSeeks(t *testing.T) {
 			file := s[(n-1)/perFile]
 			start := binlog.Offset(file.Events(binlog.FirstOffset)[2+(n-1)%perFile*4-1].LogPos())
 			want := binlog.Position{File: file.Name, Offset: start}
-			r := must(l.OpenTransaction(binlogtest.ID(1, n)))(t)
+			r := must(l.openTransaction(binlogtest.ID(1, n)))(t)
 			if r.Close(); r.Position() != want {
 				t.Fatalf("transaction %d is found at %v, not %v", n, r.Position(), want)
 			}

@@ -7,8 +7,6 @@ import (
 	"io/fs"
 	"math/rand/v2"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/google/uuid"
 
@@ -26,56 +24,6 @@ const (
 type Identity struct {
 	ServerID binlog.ServerID `json:"server_id"`
 	UUID     uuid.UUID       `json:"server_uuid"`
-}
-
-// GenerationNumber counts generations from 1.
-type GenerationNumber int
-
-func (n GenerationNumber) String() string { return "gen" + strconv.Itoa(int(n)) }
-
-// Generation is the stretch of the log that mirrors one server's files.
-type Generation struct {
-	Number GenerationNumber `json:"number"`
-	Source uuid.UUID        `json:"source_uuid"`
-	// Series is the folder of its files in the archive.
-	Series string `json:"series"`
-	// Continues is set if GTID sets proved that this generation goes on from
-	// the one before. Readers cross only into such a generation.
-	Continues bool `json:"continues"`
-	// Inherited is what came before: all that earlier generations hold, or
-	// else what the source had purged.
-	Inherited gtid.Set `json:"inherited"`
-	// Repeats is the part of Inherited that the source's files hold again.
-	Repeats gtid.Set `json:"repeats"`
-	// Omissions make up for Previous_gtids events that lack stored GTIDs.
-	Omissions []Omission `json:"omissions,omitempty"`
-
-	// The names that the generation has used outlast its files, so that an old
-	// coordinate is not mistaken for one of a later generation.
-	FirstFile string        `json:"first_file"`
-	LastFile  string        `json:"last_file,omitempty"`
-	LastSize  binlog.Offset `json:"last_size,omitempty"`
-	Ended     time.Time     `json:"ended,omitzero"`
-	// NextFile was named by the Rotate that ends LastFile, and never came.
-	NextFile string `json:"next_file,omitempty"`
-}
-
-// Omission is GTIDs that were logged before File, whose Previous_gtids leaves
-// them out. mysqld does that after it was killed while starting.
-type Omission struct {
-	File  string   `json:"file"`
-	GTIDs gtid.Set `json:"gtids"`
-}
-
-// implied returns what came before the named file, whatever its Previous_gtids says.
-func (g Generation) implied(name string) gtid.Set {
-	set := g.Inherited
-	for _, o := range g.Omissions {
-		if inOrder(o.File, name) {
-			set = set.Union(o.GTIDs)
-		}
-	}
-	return set
 }
 
 // manifest is what the binlog files cannot tell. It is never changed in place.

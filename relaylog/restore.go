@@ -141,6 +141,7 @@ func (w *Writer) listRestored(found *archivedLog, segments []*segment, x *indexe
 		// Generations that have no file in the archive yet will be proved again.
 		m.Generations, m.Unlogged = found.Generations[:s.generation], found.Unlogged
 		last := &m.Generations[s.generation-1]
+		last.Jumps = last.jumpsUpTo(s.name)
 		last.LastFile, last.LastSize, last.Ended, last.NextFile = "", 0, time.Time{}, ""
 	})
 	if err != nil {

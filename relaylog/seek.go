@@ -187,24 +187,6 @@ func (r *Reader) seekEvent(offset binlog.Offset) error {
 	return nil
 }
 
-// OpenTransaction returns a Reader at the GTID event of a stored transaction.
-func (l *Log) OpenTransaction(id gtid.GTID) (*Reader, error) {
-	_, executed := l.End()
-	others := executed.Subtract(gtid.Of(id))
-	r, err := l.OpenByGTID(others)
-	if err != nil {
-		return nil, err
-	}
-	if err = r.SeekHeld(others, nil); err == nil {
-		if next, ok := r.peekGTID(); ok && next == id {
-			return r, nil
-		}
-		err = &PurgedError{gtid.Of(id)}
-	}
-	r.Close()
-	return nil, err
-}
-
 // peekGTID returns the GTID of the next event, if that is a readable GTID event.
 func (r *Reader) peekGTID() (gtid.GTID, bool) {
 	e, err := r.Peek()

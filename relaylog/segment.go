@@ -125,6 +125,9 @@ func (p *pinned) ReadAt(b []byte, offset int64) (int, error) {
 	}
 	n, err := p.bytes.ReadAt(b, offset)
 	switch {
+	case err == nil && p.object != nil:
+		p.segment.log.archive.reads.Add(1)
+		return n, nil
 	case err == nil:
 		return n, nil
 	case p.object != nil:

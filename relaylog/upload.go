@@ -19,6 +19,9 @@ const confirmInterval = time.Second
 // uploadClosed goes in order and stops at the first failure, so the archive has no holes.
 func (a *archive) uploadClosed(ctx context.Context) error {
 	v := a.log.view()
+	if a.settled < len(v.manifest.Generations) {
+		return nil // until the next round
+	}
 	if err := a.uploadCatalog(ctx, v.manifest); err != nil {
 		return err
 	}

@@ -2,8 +2,8 @@ package upstream
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -53,10 +53,8 @@ func (f *Follower) failOver(ctx context.Context, s *server, tail relaylog.Tail) 
 	if tail.GTIDs.Ranges() <= maxWitnesses {
 		suspects = suspects.Union(tail.GTIDs)
 	}
-	for id := range suspects.Newest() {
-		if err := f.compareTransaction(ctx, s, tail, theirs, id); err != nil {
-			return err
-		}
+	if err := f.compareTransactions(ctx, s, tail, theirs, suspects); err != nil {
+		return err
 	}
 
 	// GTIDs only find the file. It is mirrored by position, since a GTID dump omits events.
@@ -77,71 +75,48 @@ func (f *Follower) failOver(ctx context.Context, s *server, tail relaylog.Tail) 
 		relaylog.Generation{Source: s.source(), Continues: true, Inherited: ours, Repeats: ours.Subtract(theirs.purged)})
 }
 
-// witness is what tells two transactions under one GTID apart.
-type witness struct {
-	binlog.GTIDEvent
-	header binlog.Header
-}
-
-func witnessOf(format *binlog.Format, e binlog.Event) (witness, error) {
-	opening, err := format.ParseGTID(e)
-	return witness{opening, e.Header()}, err
-}
-
-// compareTransaction checks that a GTID names the same transaction in both logs.
-func (f *Follower) compareTransaction(ctx context.Context, s *server, tail relaylog.Tail, h history, id gtid.GTID) error {
-	if h.purged.Has(id) {
-		return nil // neither it nor any before it will come again
-	}
-	theirs, err := s.witness(ctx, h, id)
+// compareTransactions checks that the newest GTIDs of suspects name the same transactions in both logs.
+func (f *Follower) compareTransactions(ctx context.Context, s *server, tail relaylog.Tail, h history, suspects gtid.Set) error {
+	// If it has purged one, neither that nor any before it will come again.
+	ids := slices.DeleteFunc(slices.Collect(suspects.Newest()), h.purged.Has)
+	stored, err := f.log.Witnesses(ctx, ids)
 	if err != nil {
 		return err
 	}
-	ours, err := f.witness(id)
-	// A file in an archive that is away proves as little as a purged one, and must not hold up ingest.
-	if _, purged := errors.AsType[*relaylog.PurgedError](err); err != nil && !purged && !errors.Is(err, relaylog.ErrArchiveAway) {
-		return err
-	}
-	// Before 8.0 no commit time travels with a transaction. The server that
-	// wrote the stored log must then show the very same event.
-	same := s.source() != tail.Generation.Source || ours.header == theirs.header
-	if ours.CommittedAt != 0 && theirs.CommittedAt != 0 {
-		same = ours.CommittedAt == theirs.CommittedAt
-	}
-	if !same {
-		return &unprovenError{fmt.Sprintf("%v is another transaction on %s than in the relay, as after RESET BINARY LOGS or a crash that lost commits", id, s.address), mendReturn}
+	for _, id := range ids {
+		theirs, err := s.witness(ctx, h, id)
+		if err != nil {
+			return err
+		}
+		// Before 8.0 no commit time travels with a transaction. The server that
+		// wrote the stored log must then show the very same event.
+		ours := stored[id]
+		same := s.source() != tail.Generation.Source || ours.Header == theirs.Header
+		if ours.CommittedAt != 0 && theirs.CommittedAt != 0 {
+			same = ours.CommittedAt == theirs.CommittedAt
+		}
+		if !same {
+			return &unprovenError{fmt.Sprintf("%v is another transaction on %s than in the relay, as after RESET BINARY LOGS or a crash that lost commits", id, s.address), mendReturn}
+		}
 	}
 	return nil
 }
 
-func (f *Follower) witness(id gtid.GTID) (witness, error) {
-	r, err := f.log.OpenTransaction(id)
-	if err != nil {
-		return witness{}, err
-	}
-	defer r.Close()
-	e, err := r.Next()
-	if err != nil {
-		return witness{}, r.Fault(err)
-	}
-	return witnessOf(r.Format(), e)
-}
-
-func (s *server) witness(ctx context.Context, h history, id gtid.GTID) (witness, error) {
+func (s *server) witness(ctx context.Context, h history, id gtid.GTID) (relaylog.Witness, error) {
 	others := h.executed.Subtract(gtid.Of(id))
 	look, err := s.dump(ctx, request{have: &others})
 	if err != nil {
-		return witness{}, err
+		return relaylog.Witness{}, err
 	}
 	defer look.close()
 	for {
 		e, _, err := look.next()
 		if err != nil {
-			return witness{}, fmt.Errorf("looking for %v: %w", id, err)
+			return relaylog.Witness{}, fmt.Errorf("looking for %v: %w", id, err)
 		}
 		if e.Kind().IsGTID() {
 			// A later one may have been logged before it and committed since.
-			if w, err := witnessOf(&look.format, e); err != nil || w.ID == id {
+			if w, err := relaylog.WitnessOf(&look.format, e); err != nil || w.ID == id {
 				return w, err
 			}
 		}

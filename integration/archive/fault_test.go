@@ -169,6 +169,12 @@ func TestCorruptObject(t *testing.T) {
 // The proof of a failover looks up the last transaction, which here only the archive holds.
 func TestFailoverWithTheStoreAway(t *testing.T) {
 	t.Parallel()
+	t.Run("refusing", func(t *testing.T) { failOverWithout(t, func(link *harness.Proxy) { link.Redirect("") }, "") })
+	t.Run("silent", func(t *testing.T) { failOverWithout(t, (*harness.Proxy).Stall, "silent for 2s") })
+}
+
+func failOverWithout(t *testing.T, takeAway func(*harness.Proxy), reason string) {
+	t.Parallel()
 	s := startSite(t, store)
 	standby := harness.StartMySQL(t, harness.MySQL84, "--read-only")
 	standby.Follow(t, s.primary.Repl(), harness.ByGTID)
@@ -179,12 +185,14 @@ func TestFailoverWithTheStoreAway(t *testing.T) {
 	standby.WaitApplied(t, s.primary)
 	s.leaveToArchive(t, relay)
 
-	s.link.Redirect("")
+	takeAway(s.link)
 	s.primary.Kill()
 	s.primary = standby
 	harness.Promote(t, standby)
 	standby.Commit(t, 3)
 	harness.Eventually(t, func() error { return relay.At(standby.LogStatus(t)) })
+	relay.WaitLog(t, "is not compared", reason)
+	s.link.Resume()
 	s.link.Redirect(store.Addr())
 	s.requireWholeLog(t, relay)
 }

@@ -217,3 +217,57 @@ func TestArchiveRetention(t *testing.T) {
 	}
 	harness.RequireRefusal(t, relay.Dump(t, harness.DumpRequest{Mode: harness.ByGTID}), "purged", purged)
 }
+
+// After a reset the server has the same uuid, and uses its file names and GTIDs again.
+func TestResetPrimaryKeepsItsPrefix(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, store)
+	relay := s.startRelay(t)
+	s.write(t, 4)
+	s.leaveToArchive(t, relay)
+	wipe(t, relay)
+	old := store.Get(t, s.key(t, "binlog.000004"))
+	for _, name := range []string{"binlog.000001", "binlog.000002"} {
+		store.Remove(t, s.key(t, name)) // as a lifecycle rule would
+	}
+	time.Sleep(time.Second) // files are stamped in seconds
+	s.primary.Wipe(t)
+	s.primary.CreateLedger(t)
+	s.write(t, 2)
+
+	// With the store away nothing is restored, so this relay knows nothing of the old log.
+	s.link.Redirect("")
+	relay.Start(t)
+	relay.WaitStored(t, s.primary)
+	s.link.Redirect(store.Addr())
+	s.leaveToArchive(t, relay)
+
+	wipe(t, relay)
+	relay.Start(t)
+	s.write(t, 2)
+	s.leaveToArchive(t, relay)
+	s.requireWholeLog(t, relay)
+	if !bytes.Equal(store.Get(t, s.key(t, "binlog.000004")), old) {
+		t.Error("the old log's file has changed")
+	}
+}
+
+func TestRestoreAcrossAChangeOfBaseName(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, store, "--log-bin-index=binlog.index")
+	relay := s.startRelay(t)
+	s.write(t, 2)
+	s.primary.Stop(t)
+	s.primary.Options = append(s.primary.Options, "--log-bin=another")
+	s.primary.Start(t)
+	s.write(t, 2)
+	names := s.primary.BinaryLogs(t)
+	s.leaveToArchive(t, relay)
+
+	wipe(t, relay)
+	relay.Start(t)
+	s.requireWholeLog(t, relay)
+	if got := relay.BinaryLogs(t); !slices.Equal(got, names) {
+		t.Fatalf("SHOW BINARY LOGS gives %v, want %v", got, names)
+	}
+}

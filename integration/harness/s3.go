@@ -164,6 +164,12 @@ func (s *S3) Corrupt(t T, key string) {
 	Check(t, s.put(context.Background(), key, data, info.UserMetadata))
 }
 
+// Remove deletes an object.
+func (s *S3) Remove(t T, key string) {
+	t.Helper()
+	Check(t, s.client.RemoveObject(context.Background(), s3Bucket, key, minio.RemoveObjectOptions{}))
+}
+
 func (s *S3) put(ctx context.Context, key string, data []byte, metadata map[string]string) error {
 	_, err := s.client.Client.PutObject(ctx, s3Bucket, key, bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{UserMetadata: metadata})
 	return err
