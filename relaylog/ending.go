@@ -84,3 +84,28 @@ func (e Ending) mayLeadTo(name string, format *binlog.Format, previous gtid.Set)
 	}
 	return e.created <= format.Description().Timestamp() && previous.Equal(e.executed)
 }
+
+// HideSharedRotates ends each file before its Rotate, if that gives a name which
+// another generation has used too. A reader that was cut just after that Rotate
+// would come back with a coordinate that fits both.
+func (r *Reader) HideSharedRotates() { r.hidesRotates = true }
+
+func (r *Reader) endBeforeSharedName(v *view) binlog.Offset {
+	s := r.segment
+	if v.newest() == s {
+		if v.announced != "" && s.log.usedElsewhere(s.generation, v.announced) {
+			return v.end.lastEvent
+		}
+		return v.end.offset
+	}
+	if r.hiddenAt == 0 {
+		r.hiddenAt = s.end()
+		// A fault shows when the reader gets there.
+		if end, err := s.lastCheckpoint(); err == nil {
+			if ending, err := s.endingAt(end); err == nil && ending.Next != "" && s.log.usedElsewhere(s.generation, ending.Next) {
+				r.hiddenAt = end.lastEvent
+			}
+		}
+	}
+	return r.hiddenAt
+}

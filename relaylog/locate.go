@@ -22,6 +22,16 @@ type Coordinate struct {
 	Fingerprint Fingerprint
 }
 
+// Answer is what the log's source says of a coordinate that the log does not have.
+type Answer int
+
+// A source that is not followed just now, or cannot be asked, gives NoAnswer.
+const (
+	NoAnswer Answer = iota
+	Yes
+	No
+)
+
 // OpenFile returns a Reader at the start of a file that Files has listed.
 func (l *Log) OpenFile(f File) (*Reader, error) {
 	if f.segment != nil && f.segment.log == l { // an earlier opening of the folder saw less of it
@@ -137,9 +147,16 @@ func (l *Log) forgotten(v *view, name string) []string {
 	return found
 }
 
+// usedElsewhere reports whether a name in one generation could be taken for a place in another.
+func (l *Log) usedElsewhere(generation GenerationNumber, name string) bool {
+	v := l.view()
+	return len(v.manifest.Generations) > 1 &&
+		(len(l.forgotten(v, name)) > 0 || slices.ContainsFunc(l.named(0, name), func(s *segment) bool { return s.generation != generation }))
+}
+
 // UniqueName returns the file's name, qualified if another generation has used it too.
 func (l *Log) UniqueName(f File) string {
-	if v := l.view(); len(v.manifest.Generations) > 1 && len(l.named(0, f.Name))+len(l.forgotten(v, f.Name)) > 1 {
+	if l.usedElsewhere(f.Generation, f.Name) {
 		return f.QualifiedName()
 	}
 	return f.Name

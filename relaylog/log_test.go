@@ -361,3 +361,35 @@ func TestFind(t *testing.T) {
 		}
 	}
 }
+
+func TestRotateIntoASharedNameIsHidden(t *testing.T) {
+	s := onePrimary(3, 2, 10).withFailover(6)
+	beforeRotate := s[3].End()
+	s[3].Rotate(fileName(2))
+	l := mirror(t, s, Options{})
+	r := must(l.OpenOldest())(t)
+	defer r.Close()
+	r.HideSharedRotates()
+	requireEnd := func(end binlog.Offset, then State) {
+		t.Helper()
+		r.Refresh()
+		r.SeekTo(r.Limit())
+		if state, _ := r.Refresh(); r.Limit() != end || state != then {
+			t.Fatalf("%s ends at %d in state %d, want %d and %d", r.File().Path(), r.Limit(), state, end, then)
+		}
+	}
+	for _, f := range s[:3] { // only the old primary has used the names that these give
+		requireEnd(f.End(), FileEnded)
+		check(t, r.NextFile())
+	}
+	requireEnd(beforeRotate, LogEnded)
+	s = append(s, sourceFile{File: binlogtest.NewFile(fileName(2), 2000, binlogtest.Range(1, 1, 6).Union(binlogtest.Range(2, 1, 3))), generation: 2})
+	check(t, s.feed(l, nil))
+	requireEnd(beforeRotate, FileEnded)
+
+	r.Close()
+	*r = *must(l.OpenOldest())(t)
+	r.HideSharedRotates()
+	events := s[0].Events(binlog.FirstOffset)
+	requireEnd(binlog.Offset(events[len(events)-2].LogPos()), FileEnded)
+}

@@ -17,6 +17,9 @@ type Reader struct {
 	file    *pinned
 	head    *head
 	ahead   *pinned // the next file, on its way from the archive
+
+	hidesRotates bool
+	hiddenAt     binlog.Offset // where this closed file seems to end; 0 until that is known
 }
 
 func openReader(s *segment) (*Reader, error) {
@@ -90,16 +93,19 @@ const (
 // Refresh lets the Scanner see what has been written since. With LogEnded, the
 // channel is closed when there may be more.
 func (r *Reader) Refresh() (State, <-chan struct{}) {
-	changed := r.segment.log.Changed()
+	v := r.segment.log.view()
 	closed := r.segment.closed() // first, so that the size is final if it is
-	r.SetLimit(r.segment.end())
+	if r.SetLimit(r.segment.end()); r.hidesRotates && len(v.manifest.Generations) > 1 {
+		closed = closed && v.newest() != r.segment
+		r.SetLimit(min(r.Limit(), r.endBeforeSharedName(v)))
+	}
 	switch {
 	case r.Offset() < r.Limit():
 		return More, nil
 	case closed:
 		return FileEnded, nil
 	default:
-		return LogEnded, changed
+		return LogEnded, v.outdated
 	}
 }
 
@@ -116,6 +122,7 @@ func (r *Reader) NextFile() error {
 		return err
 	}
 	r.Close()
+	next.hidesRotates = r.hidesRotates
 	*r = *next
 	r.readAhead()
 	return nil

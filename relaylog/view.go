@@ -17,6 +17,7 @@ type view struct {
 	// The newest segment's checkpoints, synced or not, and its readable end.
 	checkpoints []checkpoint
 	end         checkpoint
+	announced   string // the next file, if a Rotate ends there
 	recent      recent
 	outdated    chan struct{} // closed when a later view is published
 }
@@ -40,7 +41,7 @@ func (l *Log) publishTail(s *segment, x *indexer) {
 }
 
 func (v *view) setTail(s *segment, x *indexer) {
-	v.checkpoints, v.end, v.recent = x.checkpoints, x.whole.clone(), recent{}
+	v.checkpoints, v.end, v.announced, v.recent = x.checkpoints, x.whole.clone(), x.next(), recent{}
 	s.size.Store(int64(v.end.offset))
 }
 

@@ -22,9 +22,6 @@ func ProbeServer(ctx context.Context, cfg *conf.Upstream, address string) (Probe
 	if err != nil {
 		return Probe{}, err
 	}
-	look, err := s.dump(ctx, request{start: binlog.Position{Offset: binlog.FirstOffset}})
-	if err == nil {
-		look.close()
-	}
+	err = s.look(ctx, request{start: binlog.Position{Offset: binlog.FirstOffset}})
 	return Probe{Variables: s.variables, Live: s.live(), IsRelay: s.isRelay(), OffersSemiSync: s.offersSemiSync(), DumpError: err}, nil
 }

@@ -196,3 +196,11 @@ func (s *server) endsBefore(ctx context.Context, pos binlog.Position) (before bo
 	})
 	return before
 }
+
+func lookAt(ctx context.Context, cfg *conf.Upstream, address string) (s *server, _ error) {
+	err := ask(ctx, cfg, address, func(conn *Conn) (err error) {
+		s, err = readServer(conn, cfg, address)
+		return err
+	})
+	return s, err
+}

@@ -3,6 +3,7 @@ package safety
 import (
 	"bytes"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -235,9 +236,18 @@ func TestReaderRotatesIntoSharedName(t *testing.T) {
 	c.failOver(t)
 	requireFollows(t, c.relay, standby)
 	reader := harness.StartMySQL(t, harness.MySQL84)
-	reader.FollowFrom(t, c.relay.Endpoint, harness.Position{File: "binlog.000001", Offset: 4})
+	link := harness.StartProxy(t, c.relay.Addr())
+	reader.FollowFrom(t, link.Via(c.relay.Endpoint), harness.Position{File: "binlog.000001", Offset: 4})
 	requireFollows(t, c.relay, standby, reader)
 
+	// The link is cut inside the first event that gives the qualified name.
+	var cut atomic.Bool
+	link.SetTamper(func(_ int, _ int64, chunk []byte) int {
+		if at := bytes.Index(chunk, []byte("gen2-"+shared)); at >= 0 && !cut.Swap(true) {
+			return at
+		}
+		return len(chunk)
+	})
 	if name := standby.Rotate(t); name != shared {
 		t.Fatalf("the new primary is in %s, want %s", name, shared)
 	}
@@ -246,5 +256,8 @@ func TestReaderRotatesIntoSharedName(t *testing.T) {
 		requireFollows(t, c.relay, standby, reader)
 		reader.StopReplica(t)
 		reader.StartReplica(t)
+	}
+	if !cut.Load() {
+		t.Error("the link was never cut")
 	}
 }

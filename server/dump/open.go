@@ -88,7 +88,7 @@ func (s *Sender) open(ctx context.Context, conn *wire.Conn, req *Request) (*rela
 // primary has it too, in a file that the relay has yet to reach.
 func (s *Sender) checkNotAhead(ctx context.Context, req *Request, found relaylog.File) error {
 	coming, may := s.Log.MayComeAgain(found)
-	if !may || req.Start.File != found.Name || req.Mirror != "" || !s.Source.HasPosition(ctx, req.Start) {
+	if !may || req.Start.File != found.Name || req.Mirror != "" || s.Source.HasPosition(ctx, req.Start) != relaylog.Yes {
 		return nil
 	}
 	return &relaylog.AmbiguousError{Choices: []string{found.QualifiedName(), coming.QualifiedName()}}
@@ -175,10 +175,10 @@ func (s *Sender) unknownGTIDs(req *Request) gtid.Set {
 func (s *Sender) sourceLacks(ctx context.Context, req *Request) bool {
 	if req.Start.File != "" {
 		plain := binlog.Position{File: relaylog.SourceName(req.Start.File), Offset: req.Start.Offset}
-		return s.Source.LacksPosition(ctx, plain)
+		return s.Source.HasPosition(ctx, plain) == relaylog.No
 	}
 	unknown := s.unknownGTIDs(req)
-	return !unknown.IsEmpty() && s.Source.LacksGTIDs(ctx, unknown)
+	return !unknown.IsEmpty() && s.Source.HasGTIDs(ctx, unknown) == relaylog.No
 }
 
 // refusal words a failed search. Each text starts as MySQL's does, since tools match on those.
@@ -189,8 +189,8 @@ func (s *Sender) refusal(req *Request, err error) error {
 	if ambiguous, ok := errors.AsType[*relaylog.AmbiguousError](err); ok {
 		return fatal("The primary has changed, or the file is larger than 4 GiB, and %v is ambiguous: %v", req.Start, ambiguous)
 	}
-	notYet, files := errors.Is(err, relaylog.ErrNotYet), s.Log.Files()
-	stored := slices.ContainsFunc(files, func(f relaylog.File) bool { return f.Name == req.Start.File })
+	notYet := errors.Is(err, relaylog.ErrNotYet)
+	_, _, stored := s.Log.Find(req.Start.File)
 	switch {
 	case notYet && req.ByGTID && req.Start.File == "":
 		return fatal("Replica has more GTIDs than the source has, using the source's SERVER_UUID: the primary never issued %.*s. Its log may have been reset or cut short; rebuild the replica, or bring those transactions to the primary",

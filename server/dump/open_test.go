@@ -18,12 +18,11 @@ type oneFile struct {
 	name string
 }
 
-func (f oneFile) LacksPosition(_ context.Context, pos binlog.Position) bool {
-	return pos.File != f.name
-}
-
-func (f oneFile) HasPosition(ctx context.Context, pos binlog.Position) bool {
-	return !f.LacksPosition(ctx, pos)
+func (f oneFile) HasPosition(_ context.Context, pos binlog.Position) relaylog.Answer {
+	if pos.File == f.name {
+		return relaylog.Yes
+	}
+	return relaylog.No
 }
 
 func (oneFile) Variables() map[string]string { return nil }

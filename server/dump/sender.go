@@ -32,12 +32,9 @@ var ErrHungUp = errors.New("the reader hung up")
 type Source interface {
 	// Variables are the primary's global variables, nil before the first contact.
 	Variables() map[string]string
-	// LacksPosition and LacksGTIDs report whether the primary that is being
-	// followed says that a reader's coordinate does not exist. No answer is false.
-	LacksPosition(ctx context.Context, pos binlog.Position) bool
-	LacksGTIDs(ctx context.Context, set gtid.Set) bool
-	// HasPosition reports whether it says that one does.
-	HasPosition(ctx context.Context, pos binlog.Position) bool
+	// HasPosition and HasGTIDs ask the primary whether a reader's coordinate exists.
+	HasPosition(ctx context.Context, pos binlog.Position) relaylog.Answer
+	HasGTIDs(ctx context.Context, set gtid.Set) relaylog.Answer
 }
 
 // Sender serves dumps of one log.

@@ -54,6 +54,9 @@ func newStream(s *Sender, conn *wire.Conn, req Request, reader *relaylog.Reader)
 		qualified: req.Start.File == reader.File().QualifiedName(),
 		idle:      time.NewTimer(req.Heartbeat),
 	}
+	if req.IsMysqld && !req.ByGTID && req.Mirror == "" {
+		reader.HideSharedRotates() // the artificial Rotate that follows gives the qualified name
+	}
 	st.recall = make(chan struct{}, 1)
 	st.turn.Lock()
 	if req.Heartbeat <= 0 {
