@@ -15,6 +15,7 @@ type hurrier struct {
 
 	mu       sync.Mutex // guards the rest; closing a TLS connection writes too
 	hurrying bool
+	holding  bool // all that is written goes to the backlog
 	backlog  []byte
 
 	// The arguments and results of writeOnce, so that a write allocates nothing.
@@ -33,13 +34,13 @@ func newHurrier(socket *net.TCPConn) (*hurrier, error) {
 
 func (h *hurrier) Write(b []byte) (int, error) {
 	h.mu.Lock()
-	if !h.hurrying {
+	if !h.hurrying && !h.holding {
 		h.mu.Unlock()
 		return h.Conn.Write(b)
 	}
 	defer h.mu.Unlock()
 	h.offered, h.taken, h.err = b, 0, nil
-	if len(h.backlog) == 0 {
+	if len(h.backlog) == 0 && !h.holding {
 		if err := h.raw.Control(h.writeOnce); err != nil {
 			return 0, err
 		}

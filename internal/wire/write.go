@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"crypto/tls"
 	"encoding/binary"
 	"io"
 	"sync"
@@ -149,10 +150,15 @@ func (c *Conn) send(b []byte) error {
 	if len(b) == 0 || c.failed != nil {
 		return c.failed
 	}
-	if c.failed = c.armWrite(); c.failed == nil {
-		_, c.failed = c.socket.Write(b)
-		c.sent.Add(int64(len(b)))
+	if c.failed = c.armWrite(); c.failed != nil {
+		return c.failed
 	}
+	if _, secure := c.socket.(*tls.Conn); secure && len(b) > tlsRecordSize && c.hurrier != nil && !c.hurrying {
+		c.failed = c.hurrier.writeGathered(c.socket, b)
+	} else {
+		_, c.failed = c.socket.Write(b)
+	}
+	c.sent.Add(int64(len(b)))
 	return c.failed
 }
 
