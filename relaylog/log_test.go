@@ -319,9 +319,9 @@ func TestRepairOfAGenerationsLastFile(t *testing.T) {
 func FuzzSeals(f *testing.F) {
 	s := &segment{generation: 1, name: fileName(1)}
 	s.seal.Store(&seal{900, "0123456789abcdef"})
-	f.Add(appendSeals(nil, s))
+	f.Add(encodeSeals(s))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, found := decodeSeals(append(appendSeals(nil, s), data...))[s.path()]; !found {
+		if _, found := decodeSeals(append(encodeSeals(s), data...))[s.path()]; !found {
 			t.Fatal("what follows a seal hides it")
 		}
 	})

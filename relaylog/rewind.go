@@ -73,9 +73,9 @@ func (l *Log) replaceNewest(n int, s *segment, x *indexer) {
 	l.listing.Lock()
 	defer l.listing.Unlock()
 	all := l.view().segments
-	kept, dropped := slices.Clip(all[:len(all)-n]), all[len(all)-n:]
+	kept, dropped := all[:len(all)-n], all[len(all)-n:]
 	l.publish(func(v *view) {
-		v.segments, v.writing = append(kept, s), slices.Clip(v.writing[:len(v.writing)-n+1])
+		v.segments, v.writing = append(slices.Clip(kept), s), slices.Clip(v.writing[:len(v.writing)-n+1])
 		v.setTail(s, x)
 		l.byName.remove(dropped...)
 		l.byName.add(s)

@@ -29,8 +29,8 @@ func (s *segment) sealed() seal {
 	return seal{}
 }
 
-func appendSeals(b []byte, segments ...*segment) []byte {
-	var body []byte
+func encodeSeals(segments ...*segment) []byte {
+	var b, body []byte
 	for _, s := range segments {
 		known := s.sealed()
 		body = binary.LittleEndian.AppendUint64(body[:0], uint64(known.size))
@@ -69,5 +69,5 @@ func (l *Log) loadSeals(segments []*segment) bool {
 // saveSeals writes the seals file anew. The caller holds listing.
 func (l *Log) saveSeals(sealed []*segment) error {
 	l.surplus = 0
-	return l.seals.Replace(appendSeals(nil, local(sealed)...))
+	return l.seals.Replace(encodeSeals(local(sealed)...))
 }

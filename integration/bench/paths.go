@@ -153,4 +153,3 @@ func (r *shapeRun) commands() {
 		r.alone(r.title("memory of relay "+line), "peak MiB", func() float64 { return r.peakWhilePrinting(command(line)) })
 	}
 }
-

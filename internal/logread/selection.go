@@ -120,10 +120,10 @@ func (s *Selection) hasTable(database, table string) bool {
 // judge reports whether a statement may write something that is selected, and
 // whether it may write something that is not.
 func (s *Selection) judge(st *statement.Statement) (selected, others bool) {
-	switch {
-	case st.Kind == statement.Unknown || st.Kind == statement.Call:
+	switch st.Kind {
+	case statement.Unknown, statement.Call:
 		return true, true
-	case st.Kind == statement.Account || st.Kind == statement.Server:
+	case statement.Account, statement.Server:
 		return false, true
 	}
 	for _, name := range slices.Concat(st.Writes, st.MayWrite) {

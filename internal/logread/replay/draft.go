@@ -64,7 +64,8 @@ func (d *draft) escapeInQuotes(start int) {
 		quote, opening, closing = '\'', `" '`, `' "`
 	}
 	d.scratch = append(d.scratch[:0], part...)
-	out, part, done := append(d.text[:start], opening...), d.scratch, 0
+	out, part, done := d.text[:start], d.scratch, 0
+	out = append(out, opening...)
 	for i := charset.SkipPlain(part, 0, quote); i < len(part); i = charset.SkipPlain(part, i+1, quote) {
 		if part[i] == quote || part[i] == '\\' {
 			out, done = append(out, part[done:i+1]...), i // so it is written twice
