@@ -145,7 +145,7 @@ func (l *Log) syncLists(n int) (err error) {
 	case l.seals.Stale():
 		err = l.saveSeals(v.segments[:before+n])
 	case n > 0:
-		if err = l.seals.Append(encodeSeals(v.segments[before:before+n]...)); err == nil {
+		if err = l.seals.Append(encodeSeals(v.segments[before : before+n]...)); err == nil {
 			err = l.seals.Sync()
 		}
 	}
