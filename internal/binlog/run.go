@@ -15,13 +15,15 @@ const residue = 0x2144df1c
 // A CRC is several times as fast on long input as on one event, so it takes one
 // of them all. After a sound event that CRC stands at the residue. Adding the
 // residue to the next four bytes cancels it, and the CRC starts afresh.
+// Damage escapes once in 2^32 runs, as it does once in 2^32 single events.
 func (f *Format) VerifyRun(b []byte) (int, error) {
 	if !f.Checksum {
-		return wholeEvents(b, 0), nil
+		n, _ := wholeEvents(b, 0)
+		return n, nil
 	}
-	n := wholeEvents(b, residue)
+	n, shortest := wholeEvents(b, residue)
 	sum := crc32.Update(residue, crc32.IEEETable, b[:n])
-	if wholeEvents(b, residue); sum == residue {
+	if wholeEvents(b, residue); sum == residue && shortest >= HeaderSize+ChecksumSize {
 		return n, nil
 	}
 	for at := 0; at < n; {
@@ -34,16 +36,17 @@ func (f *Format) VerifyRun(b []byte) (int, error) {
 	return n, nil
 }
 
-// wholeEvents returns the length of those that b starts with, and flips these bits in the first four bytes of each.
-func wholeEvents(b []byte, flip uint32) (n int) {
-	for len(b)-n >= HeaderSize {
+// wholeEvents returns the length of those that b starts with and of the shortest,
+// and flips these bits in the first four bytes of each.
+func wholeEvents(b []byte, flip uint32) (n, shortest int) {
+	for shortest = MaxEventSize; len(b)-n >= HeaderSize; {
 		e := Event(b[n:])
 		size := e.Size()
 		if size < HeaderSize || size > len(e) {
 			break
 		}
 		binary.LittleEndian.PutUint32(e, binary.LittleEndian.Uint32(e)^flip)
-		n += size
+		n, shortest = n+size, min(shortest, size)
 	}
-	return n
+	return n, shortest
 }

@@ -45,6 +45,28 @@ func TestVerifyRunFindsEveryFlippedBit(t *testing.T) {
 	}
 }
 
+// Its last four bytes are the CRC of the others, but they belong to its header.
+func TestVerifyRunRefusesAnEventWithNoRoomForAChecksum(t *testing.T) {
+	format, _ := soundRun()
+	for size := binlog.HeaderSize; size < binlog.HeaderSize+binlog.ChecksumSize; size++ {
+		e := binlog.Header{Kind: binlog.KindXid}.Append(make([]byte, 0, size), size)[:size]
+		format.Seal(e)
+		requireAsOneByOne(t, format, e)
+	}
+}
+
+// The same damage in two events, as a stuck bit would do it, does not cancel out.
+func TestVerifyRunFindsDamageThatRepeats(t *testing.T) {
+	format, data := soundRun()
+	for i := range data {
+		for j := i % 8; j < i; j += 8 {
+			data[i], data[j] = data[i]^1, data[j]^1
+			requireAsOneByOne(t, format, data)
+			data[i], data[j] = data[i]^1, data[j]^1
+		}
+	}
+}
+
 func FuzzVerifyRun(f *testing.F) {
 	format, data := soundRun()
 	f.Add(data)
