@@ -427,6 +427,17 @@ func TestResetLogGetsASeriesOfItsOwn(t *testing.T) {
 	}
 }
 
+// A Previous_gtids that leaves GTIDs out looks like a reset to a relay that has lost its list.
+func TestOwnSeriesIsNeverLeft(t *testing.T) {
+	s := onePrimary(3, 2, 10)
+	s[2].File = binlogtest.NewFile(fileName(3), 1000, binlogtest.Range(1, 1, 2))
+	l := archived(t, s, objectstest.New())
+	check(t, os.Remove(l.path(archivedName)))
+	l = reopen(t, l)
+	check(t, archiveRound(t, l))
+	s.checkAll(t, l)
+}
+
 func TestNamesThatJump(t *testing.T) {
 	s := onePrimary(6, 2, 10)
 	for i, name := range []string{"b.000008", "b.000009", "a.000001", "a.000002", "a.000007", "b.000001"} {

@@ -34,10 +34,12 @@ const (
 // series that holds no other log, and if possible one that holds its own.
 func (a *archive) settleSeries(ctx context.Context, listed map[string]objects.Info) error {
 	v := a.log.view()
+	_, admitted := listed[v.manifest.catalogKey()]
 	for rest := v.segments; len(rest) > 0; {
 		n := sort.Search(len(rest), func(i int) bool { return rest[i].generation > rest[0].generation })
 		files, g := rest[:n], v.manifest.generation(rest[0].generation)
-		if rest = rest[n:]; slices.ContainsFunc(files, func(s *segment) bool { return s.archived.Load() }) {
+		// Without its list, a relay still knows that files leave its disk only for the archive.
+		if rest = rest[n:]; admitted && files[0].name != g.FirstFile || slices.ContainsFunc(files, func(s *segment) bool { return s.archived.Load() }) {
 			continue
 		}
 		series, err := a.chooseSeries(g, files, listed)
