@@ -6,11 +6,13 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/binlog/binlogtest"
 	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/internal/vfs"
 	"github.com/mysql-relay/relay/internal/vfs/vfstest"
 )
 
@@ -160,6 +162,99 @@ func faultAtEveryStep(t *testing.T, fresh scenario) {
 			}
 			sc.source.checkWhole(t, l)
 			sc.checkSurvivor(t, disk.PowerCut(nil), when)
+		}
+	}
+}
+
+// Faults, kills and power cuts in any order, so that one meets what another has left.
+func TestFaultsOnTopOfEachOther(t *testing.T) {
+	scenarios(t, func(t *testing.T, fresh scenario) {
+		for seed := range uint64(3000 / fresh.source.kibibytes()) {
+			sc, disk, chance := fresh, vfstest.New(), rand.New(rand.NewPCG(seed, 0))
+			for life := range 8 {
+				sc.live(disk, chance)
+				sc.checkSurvivor(t, disk.PowerCut(chance), fmt.Sprintf("seed %d, life %d", seed, life))
+				if chance.IntN(3) == 0 {
+					disk = disk.PowerCut(chance)
+				}
+			}
+		}
+	})
+}
+
+func (s source) kibibytes() (n int) {
+	for _, f := range s {
+		n += 1 + len(f.Bytes)>>10
+	}
+	return n
+}
+
+// live is one process on a disk that fails now and then, until the process is killed.
+func (sc *scenario) live(disk *vfstest.Disk, chance *rand.Rand) {
+	death, odds := disk.Steps()+chance.IntN(60), 4+chance.IntN(30)
+	disk.Fail(func(step int, _ string) bool { return step >= death || chance.IntN(odds) == 0 })
+	l, err := Open("data", Options{FS: disk})
+	for done := err != nil; !done && disk.Steps() < death; {
+		if l.Writer().Rewind() != nil {
+			continue
+		}
+		if tail, ok := l.Writer().Tail(); ok { // asking to go on from there acknowledges it
+			sc.ackFile, sc.ackUntil = sc.source.find(tail.Generation.Number, tail.End.File), tail.End.Offset
+		}
+		done = sc.run(l) == nil
+	}
+}
+
+// The last process died after a failed sync, and the next cannot write those bytes again at first.
+func TestRestartAcknowledgesNothingThatItCouldNotWriteAgain(t *testing.T) {
+	s, disk := onePrimary(1, 9, 100), vfstest.New()
+	l := must(Open("data", Options{FS: disk}))(t)
+	check(t, s.feed(l, nil))
+	disk.Fail(func(_ int, operation string) bool { return operation == "sync" })
+	_, _ = l.Writer().Sync()
+
+	disk.Fail(func(_ int, operation string) bool { return operation == "write" })
+	l = must(Open("data", Options{FS: disk}))(t)
+	s.checkWhole(t, l)
+	disk.Fail(nil)
+	check(t, l.Writer().Rewind())
+	s.checkWhole(t, must(Open("data", Options{FS: disk.PowerCut(nil)}))(t))
+}
+
+func TestGenerationThatNeverBeganEndsNoOther(t *testing.T) {
+	s, disk := onePrimary(1, 2, 10), vfstest.New()
+	l := must(Open("data", Options{FS: disk}))(t)
+	check(t, s.withFailover(2).feed(l, nil))
+	// This is the folder just after log.json was saved.
+	check(t, errors.Join(disk.Remove(l.path("gen2/"+fileName(1))), l.seals.Replace(nil), l.saveIndex(l.view().segments[:1])))
+	if g := must(Open("data", Options{FS: disk}))(t).Generations(); len(g) != 1 || g[0].spanOf(fileName(2)) != 0 {
+		t.Errorf("the old primary's next file has no place in %+v", g)
+	}
+}
+
+// Zeros or a missing end in a list may be a tear, but never cost a file that was synced.
+func TestDamagedListsCutNothing(t *testing.T) {
+	s := onePrimary(4, 1, 10)
+	s[1].Bytes = s[1].Bytes[:s[1].Events(binlog.FirstOffset)[5].LogPos()] // the primary was restarted
+	s[2].Name, s[3].Name = "renamed.000001", "renamed.000002"
+	s[2].Bytes = s[2].Bytes[:s[2].Events(binlog.FirstOffset)[5].LogPos()]
+	s = s.withFailover(4)
+	for files := 1; files <= len(s); files++ {
+		whole := vfstest.New()
+		l := must(Open("data", Options{FS: whole}))(t)
+		check(t, errors.Join(s[:files].feed(l, nil), l.Close()))
+		whole.WriteBack()
+		for _, path := range []string{l.path(indexName), l.path(sealsName)} {
+			data := must(vfs.ReadFile(whole, path))(t)
+			for n := range data {
+				for _, rest := range [][]byte{nil, append([]byte{0}, data[n+1:]...)} {
+					disk := whole.PowerCut(nil)
+					check(t, vfs.Replace(disk, path, slices.Concat(data[:n], rest)))
+					if l, err := Open("data", Options{FS: disk}); err == nil && len(l.Files()) != files {
+						t.Fatalf("with %s damaged after %d bytes, %d of %d files are left", path, n, len(l.Files()), files)
+					}
+				}
+			}
 		}
 	}
 }

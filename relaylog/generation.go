@@ -44,6 +44,9 @@ type Generation struct {
 	NextFile string `json:"next_file,omitempty"`
 }
 
+// reopen makes g the newest generation again.
+func (g *Generation) reopen() { g.LastFile, g.LastSize, g.Ended, g.NextFile = "", 0, time.Time{}, "" }
+
 // Omission is GTIDs that were logged before File, whose Previous_gtids leaves
 // them out. mysqld does that after it was killed while starting.
 type Omission struct {

@@ -138,12 +138,13 @@ func (l *Log) load() (survivors, error) {
 	}
 	l.current.Store(&view{manifest: m, outdated: make(chan struct{})})
 	found := l.findSurvivors(segments)
-	segments, l.damage = found.segments, found.damage
+	segments, l.damage, found.generations = found.segments, found.damage, slices.Clone(m.Generations)
 	// A crash can leave a generation that was announced and never got a file.
 	if n := len(m.Generations); len(segments) == 0 {
 		m.Generations = nil
 	} else if int(segments[len(segments)-1].generation) < n {
 		m.StartOver, m.Generations = !m.Generations[n-1].Continues, m.Generations[:n-1]
+		m.Generations[n-2].reopen()
 	}
 	if l.archive != nil {
 		segments = l.archive.loadList(m, segments)

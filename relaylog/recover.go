@@ -22,6 +22,8 @@ type survivors struct {
 	torn   bool  // relay.index lists more files
 	// vouched is set if files after the newest may have been acknowledged.
 	vouched bool
+	// generations are those of log.json, which may go on after segments.
+	generations []Generation
 }
 
 // findSurvivors starts at the last file whose start is known to have been synced,
@@ -112,6 +114,9 @@ func (s *segment) findTail(haveSeals bool) (*indexer, error) {
 // recover cuts the folder back to the survivors, and syncs those: the last run may not have.
 func (w *Writer) recover(found survivors) error {
 	l := w.log
+	if err := l.checkListed(found.generations); err != nil {
+		return err
+	}
 	if len(found.tails) == 0 {
 		return nil
 	}
@@ -127,8 +132,9 @@ func (w *Writer) recover(found survivors) error {
 		if w.open != nil {
 			w.open.noteClosed(x)
 		}
-		w.open, x = &active{segment: s, head: s.head.Load(), file: file}, found.tails[i]
-		w.open.writeAgain(s.readSyncedMark(w.open.head), x.offset)
+		x = found.tails[i]
+		w.open = &active{segment: s, head: s.head.Load(), file: file, synced: x.offset}
+		w.open.doubtful = x.offset - s.readSyncedMark(w.open.head)
 		l.publish(func(v *view) { v.writing = append(v.writing, w.open) })
 	}
 	if info, _ := l.fs.Stat(l.path(w.open.segment.path())); info.Size > int64(x.offset) || found.torn {
@@ -137,59 +143,28 @@ func (w *Writer) recover(found survivors) error {
 	if err := w.resume(x); err != nil {
 		return err
 	}
-	// On a full disk the lists cannot be written. The log is served all the same, and Rewind tries again.
-	if _, w.failed = w.sync(); w.syncFailed.Load() {
-		return w.failed
-	}
+	// On a full disk this fails. The log is served all the same, and Rewind tries again.
+	_, w.failed = w.sync()
 	return nil
 }
 
-// writeAgain has the next sync write these bytes. If the last run died after a
-// failed sync, the kernel still shows them, but takes them for written.
-func (a *active) writeAgain(from, to binlog.Offset) {
-	unsynced := io.NewSectionReader(a.file, int64(from), int64(to-from))
-	_, _ = io.Copy(io.NewOffsetWriter(a.file, int64(from)), unsynced) // a full disk must not keep the log from being served
-}
-
-// removeUnlisted removes the files that were begun after the newest, and never
-// synced. If they may have been, it refuses any that holds a transaction.
-func (l *Log) removeUnlisted(vouched bool) error {
-	newest := l.view().newest()
-	if newest == nil {
+// settle writes and syncs what the last run left past its synced mark. If that run
+// died after a failed sync, the kernel still shows the bytes, but takes them for written.
+func (a *active) settle() error {
+	if a.doubtful == 0 {
 		return nil
 	}
-	folder := l.path(newest.generation.String())
-	names, err := l.fs.Names(folder)
+	s, from := a.segment, int64(a.synced-a.doubtful)
+	_, err := io.Copy(io.NewOffsetWriter(a.file, from), io.NewSectionReader(a.file, from, int64(a.doubtful)))
+	if err == nil { // the kernel may have dropped them since they were last read
+		_, err = s.scanClosed(a.head, s.readSeekIndex(a.head).checkpoints, nil)
+	}
+	if err == nil {
+		err = a.file.Sync()
+	}
 	if err != nil {
-		return err
+		return fmt.Errorf("syncing %s after offset %d: %w", s.path(), from, err)
 	}
-	names = slices.DeleteFunc(names, func(name string) bool {
-		return !inOrder(newest.name, name) || len(l.named(newest.generation, name)) > 0
-	})
-	for _, name := range names {
-		if s := (&segment{log: l, generation: newest.generation, name: name}); vouched || s.hasSeekFile() {
-			if err := s.checkUnused(); err != nil {
-				return err
-			}
-		}
-	}
-	for _, name := range names {
-		if err := (&segment{log: l, generation: newest.generation, name: name}).removeFiles(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// checkUnused fails if a file that is not listed is there, and holds a transaction.
-func (s *segment) checkUnused() error {
-	info, err := s.log.fs.Stat(s.log.path(s.path()))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	s.size.Store(info.Size)
-	if h, err := s.loadHead(); err != nil || h.end < s.end() {
-		return fmt.Errorf("%s is there, but %s does not list it: add its line, or move it away", s.log.path(s.path()), indexName)
-	}
+	a.doubtful = 0
 	return nil
 }

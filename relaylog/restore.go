@@ -142,7 +142,7 @@ func (w *Writer) listRestored(found *archivedLog, segments []*segment, x *indexe
 		m.Generations, m.Unlogged = found.Generations[:s.generation], found.Unlogged
 		last := &m.Generations[s.generation-1]
 		last.Jumps = last.jumpsUpTo(s.name)
-		last.LastFile, last.LastSize, last.Ended, last.NextFile = "", 0, time.Time{}, ""
+		last.reopen()
 	})
 	if err != nil {
 		return err

@@ -29,8 +29,10 @@ type active struct {
 	file    vfs.File
 
 	synced binlog.Offset
-	failed error // of a sync; nothing after synced can be trusted
-	listed bool  // its name, and its line in relay.index, are synced
+	// doubtful is how many bytes before synced were found at the start, and may not be on the disk.
+	doubtful binlog.Offset
+	failed   error // of a sync; nothing after synced can be trusted
+	listed   bool  // its name, and its line in relay.index, are synced
 
 	seek     vfs.File // nil until there is something to record
 	recorded int      // checkpoints in it
@@ -54,6 +56,11 @@ func (w *Writer) sync() (binlog.Position, error) {
 	v := w.log.view()
 	if len(v.writing) == 0 {
 		return binlog.Position{}, nil
+	}
+	for _, a := range v.writing {
+		if err := a.settle(); err != nil {
+			return binlog.Position{}, err
+		}
 	}
 	open := v.writing[len(v.writing)-1]
 	if err := w.syncBytes(v); err != nil {

@@ -58,16 +58,6 @@ func ReadFile(fsys FS, name string) ([]byte, error) {
 	return io.ReadAll(io.NewSectionReader(f, 0, 1<<62))
 }
 
-// WriteFile writes a file that a crash may tear or lose.
-func WriteFile(fsys FS, name string, data []byte) error {
-	f, err := fsys.Create(name)
-	if err != nil {
-		return err
-	}
-	_, err = f.WriteAt(data, 0)
-	return errors.Join(err, f.Close())
-}
-
 // Replace gives a file new contents. A crash leaves the old or the new.
 func Replace(fsys FS, name string, data []byte) error {
 	return ReplaceWith(fsys, name, func(w io.Writer) error {

@@ -29,9 +29,21 @@ type Disk struct {
 
 type inode struct {
 	data, durable []byte
-	// dirty is where data starts to differ from what the kernel believes is on
-	// disk. A failed sync moves it without writing anything, as on Linux.
-	dirty int
+	// dirty is what the kernel has yet to write. A failed sync forgets it, as on Linux.
+	dirty []extent
+}
+
+type extent struct{ from, to int }
+
+// writeBack returns disk with the dirty bytes written to it.
+func (n *inode) writeBack(disk []byte) []byte {
+	disk = resized(disk, len(n.data))
+	for _, e := range n.dirty {
+		if to := min(e.to, len(disk)); e.from < to {
+			copy(disk[e.from:to], n.data[e.from:])
+		}
+	}
+	return disk
 }
 
 // New returns an empty disk.
@@ -64,6 +76,16 @@ func (d *Disk) change(operation string, do func(failing bool)) error {
 	return nil
 }
 
+// WriteBack makes everything last, as the kernel does in time.
+func (d *Disk) WriteBack() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.durable = maps.Clone(d.names)
+	for _, n := range d.names {
+		n.durable, n.dirty = n.writeBack(n.durable), nil
+	}
+}
+
 // PowerCut returns the disk as it might be found after a power failure. With a
 // nil source of chance nothing unsynced is left; otherwise each name and each
 // file keeps some of it, perhaps with a hole of zeros.
@@ -83,15 +105,14 @@ func (d *Disk) PowerCut(chance *rand.Rand) *Disk {
 		}
 		data := slices.Clone(node.durable)
 		if synced := len(data); chance != nil && chance.IntN(3) > 0 {
-			data = slices.Clone(node.data)
-			copy(data[:min(node.dirty, len(data))], node.durable)
+			data = node.writeBack(data)
 			if unsynced := len(data) - synced; unsynced > 0 {
 				hole := synced + chance.IntN(unsynced)
 				clear(data[hole:min(len(data), hole+chance.IntN(2)*64)])
 				data = data[:synced+chance.IntN(unsynced+1)]
 			}
 		}
-		after.names[name] = &inode{data, slices.Clone(data), len(data)}
+		after.names[name] = &inode{data: data, durable: slices.Clone(data)}
 	}
 	after.durable = maps.Clone(after.names)
 	return after
@@ -230,8 +251,8 @@ func (f *file) WriteAt(b []byte, offset int64) (int, error) {
 		if failing {
 			b = b[:len(b)/2]
 		}
-		n := f.node
-		n.data, n.dirty = resized(n.data, max(len(n.data), int(offset)+len(b))), min(n.dirty, int(offset))
+		n, end := f.node, int(offset)+len(b)
+		n.data, n.dirty = resized(n.data, max(len(n.data), end)), append(n.dirty, extent{int(offset), end})
 		copy(n.data[offset:], b)
 	})
 	return len(b), err
@@ -240,7 +261,7 @@ func (f *file) WriteAt(b []byte, offset int64) (int, error) {
 func (f *file) Truncate(size int64) error {
 	return f.disk.change("truncate", func(failing bool) {
 		if n := f.node; !failing {
-			n.data, n.dirty = resized(n.data, int(size)), min(n.dirty, int(size))
+			n.data, n.dirty = resized(n.data, int(size)), append(n.dirty, extent{int(size), len(n.data)})
 		}
 	})
 }
@@ -249,10 +270,9 @@ func (f *file) Sync() error {
 	return f.disk.change("sync", func(failing bool) {
 		n := f.node
 		if !failing {
-			n.durable = resized(n.durable, len(n.data))
-			copy(n.durable[n.dirty:], n.data[n.dirty:])
+			n.durable = n.writeBack(n.durable)
 		}
-		n.dirty = len(n.data)
+		n.dirty = nil
 	})
 }
 
