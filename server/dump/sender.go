@@ -1,5 +1,3 @@
-// Package dump sends the stored log to one reader, as a MySQL source would:
-// the same opening events, skipping, heartbeats and error numbers.
 package dump
 
 import (
