@@ -55,6 +55,9 @@ func TestLiveReadersGetWhatTheyWouldGetAlone(t *testing.T) {
 		marks, _ := os.ReadDir(filepath.Join(s.relay.DataDir, "filtered"))
 		return len(marks) >= len(readers)*4/5
 	})
+	if info, err := os.Stat(filepath.Join(s.relay.DataDir, "filtered")); err != nil || info.Mode().Perm() != 0o700 {
+		t.Errorf("the folder of marks is not its owner's alone: %v, %v", info, err)
+	}
 
 	writer := primary.Connect(t)
 	both := []string{"INSERT INTO shop.t VALUES (1, 'a')", "INSERT INTO hr.t VALUES (2, 'b')"}

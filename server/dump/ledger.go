@@ -121,7 +121,7 @@ func (l *ledger) note(reader binlog.ServerID, fingerprint string, from place, re
 	m := &mark{ledgerVersion, fingerprint, from, replacing || old != nil && (old.Changed || old.Fingerprint != fingerprint)}
 	text, err := json.Marshal(m)
 	if err == nil {
-		err = os.MkdirAll(l.dir, 0o750)
+		err = vfs.OS.MakeDir(l.dir)
 	}
 	if err == nil {
 		err = vfs.Replace(vfs.OS, l.path(reader), text)
