@@ -25,6 +25,7 @@ type group struct {
 var groups = []group{
 	{"catchup-position", catchUpByPosition},
 	{"catchup-gtid", catchUpByGTID},
+	{"catchup-apart", catchUpApart},
 	{"catchup-tls", catchUpWithTLS},
 	{"catchup-single", catchUpAlone},
 	{"compression-zlib", compressWithZlib},
