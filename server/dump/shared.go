@@ -24,7 +24,8 @@ const (
 
 // sharedStretches lets readers that catch up close to each other frame a
 // stretch of the log once, and has the kernel send it to each without a copy.
-// A stretch is framed only when a second reader comes, so one alone pays nothing.
+// A stretch is framed only for a second reader that could have used the first
+// one's packets, so readers that cannot share pay nothing.
 type sharedStretches struct {
 	mu     sync.Mutex
 	recent []*sharedStretch // oldest first
@@ -34,13 +35,15 @@ type sharedStretches struct {
 type sharedStretch struct {
 	file       *binlog.Format // there is one for each stored file
 	start, end binlog.Offset
+	numbers    [256]bool // the packet numbers with which readers have come; under sharedStretches.mu
 
 	once    sync.Once
 	packets *wire.Framed // nil if framing failed, or came too late
 }
 
-// visit returns the stretch, unless this reader is the first to come by.
-func (s *sharedStretches) visit(file *binlog.Format, start, end binlog.Offset) *sharedStretch {
+// visit returns the stretch if a reader has come by before: with the same
+// packet number, unless this one can change its own.
+func (s *sharedStretches) visit(file *binlog.Format, start, end binlog.Offset, number uint8, adaptable bool) *sharedStretch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.expiry == nil {
@@ -51,11 +54,17 @@ func (s *sharedStretches) visit(file *binlog.Format, start, end binlog.Offset) *
 		})
 	}
 	s.expiry.Reset(sharedFor)
-	if i := slices.IndexFunc(s.recent, func(x *sharedStretch) bool { return x.start == start && x.end == end && x.file == file }); i >= 0 {
-		return s.recent[i]
+	i := slices.IndexFunc(s.recent, func(x *sharedStretch) bool { return x.start == start && x.end == end && x.file == file })
+	if i < 0 {
+		s.recent = append(s.recent, &sharedStretch{file: file, start: start, end: end})
+		s.keepNewest(maxShared)
+		i, adaptable = len(s.recent)-1, false
 	}
-	s.recent = append(s.recent, &sharedStretch{file: file, start: start, end: end})
-	s.keepNewest(maxShared)
+	x := s.recent[i]
+	shares := adaptable || x.numbers[number]
+	if x.numbers[number] = true; shares {
+		return x
+	}
 	return nil
 }
 
@@ -96,7 +105,10 @@ func (st *stream) sendShared(stretch relaylog.Stretch) (sent bool, err error) {
 	if stretch.End-stretch.Start > maxSharedSize || st.skipped || st.req.ByGTID && !stretch.AllNewTo(st.held) {
 		return false, nil
 	}
-	x := st.shared.visit(r.Format(), stretch.Start, stretch.End)
+	// Packets are numbered, modulo 256. A mysqld that began elsewhere is brought
+	// in step by heartbeats; other readers might take those to mean "caught up".
+	adaptable := st.req.IsMysqld && st.req.Heartbeat != 0 && stretch.Start <= math.MaxUint32
+	x := st.shared.visit(r.Format(), stretch.Start, stretch.End, st.conn.Sequence(), adaptable)
 	if x == nil {
 		return false, nil
 	}
@@ -107,15 +119,10 @@ func (st *stream) sendShared(stretch relaylog.Stretch) (sent bool, err error) {
 			return (&stream{conn: conn, reader: r}).sendStored(stretch.End)
 		})
 	})
-	if x.packets == nil {
+	if x.packets == nil || !adaptable && st.conn.Sequence() != x.packets.First {
 		return false, nil
 	}
-	// Packets are numbered, modulo 256. A mysqld that began elsewhere is brought
-	// in step by heartbeats; other readers might take those to mean "caught up".
 	for st.conn.Sequence() != x.packets.First {
-		if !st.req.IsMysqld || st.req.Heartbeat == 0 || stretch.Start > math.MaxUint32 {
-			return false, nil
-		}
 		if err := st.sendHeartbeat(st.position()); err != nil {
 			return false, err
 		}
