@@ -9,8 +9,9 @@ import (
 	"time"
 )
 
-// writeSize holds a window of events with their packet headers.
-const writeSize = 160 << 10
+// writeSize holds a window of events with their packet headers. TCP's cost goes
+// by segments of just under 64 KiB, and this fills three.
+const writeSize = 190 << 10
 
 var writeBuffers = sync.Pool{New: func() any { return new([writeSize]byte) }}
 
@@ -82,7 +83,7 @@ func (c *Conn) writePartFrom(r io.Reader, size int) error {
 
 // Room returns the free end of the write buffer, for a caller that frames
 // packets in place. It first sends what is buffered if fewer than n bytes are
-// free; n may be up to 160 KiB.
+// free; n may be up to 190 KiB.
 func (c *Conn) Room(n int) ([]byte, error) {
 	if c.pooled == nil {
 		c.pooled, _ = writeBuffers.Get().(*[writeSize]byte)
