@@ -189,34 +189,6 @@ func (a *archive) survey(ctx context.Context) error {
 	return err
 }
 
-// expire applies the archive's retention, to files that only it holds and that
-// no reader of this relay needs. The newest stays, for a relay to start from.
-func (a *archive) expire(ctx context.Context) error {
-	if a.Retention == 0 {
-		return nil
-	}
-	segments, n := a.log.view().segments, 0
-	for n+1 < len(segments) && segments[n].remote.Load() && segments[n+1].archived.Load() && time.Since(segments[n].modified) > a.Retention && segments[n].retire(false) {
-		n++
-	}
-	if n == 0 {
-		return nil
-	}
-	if err := a.replaceHistory(n, nil); err != nil {
-		return err
-	}
-	for _, s := range segments[:n] {
-		// The file goes last: until then a listing finds it, and it expires again.
-		for _, key := range []string{seekKey(s.key()), objects.SumsKey(s.key()), s.key()} {
-			if err := a.Store.Remove(ctx, key); err != nil {
-				return err
-			}
-		}
-		a.log.logger.Info("removed from the archive", zap.String("key", s.key()))
-	}
-	return nil
-}
-
 // readFault sorts an error from reading an object into damage and faults that may pass.
 func (a *archive) readFault(err error) error {
 	if errors.Is(err, objects.ErrCorrupt) || errors.Is(err, io.EOF) {

@@ -14,6 +14,7 @@ import (
 	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/vfs"
 	"github.com/mysql-relay/relay/internal/vfs/vfstest"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 // scenario ingests through rotations, purges and a failover, flushing inside
@@ -32,7 +33,7 @@ type scenario struct {
 func scenarios(t *testing.T, test func(*testing.T, scenario)) {
 	t.Helper()
 	large := onePrimary(3, 4, 300)
-	large[2].Transaction(binlogtest.ID(1, 13), checkpointSpacing+9, 50) // so that there is a checkpoint
+	large[2].Transaction(binlogtest.ID(1, 13), seekindex.Spacing+9, 50) // so that there is a checkpoint
 	large[2].Transaction(binlogtest.ID(1, 14), 40)
 	small := onePrimary(14, 1, 30)
 	small[8].Bytes = small[8].Bytes[:small[8].Events(binlog.FirstOffset)[5].LogPos()] // the primary was killed

@@ -9,6 +9,10 @@
 //	  seek/gen1-binlog.000007.idx    sparse index; rebuilt if missing
 //	  seek/sealed.idx                the closed files that are synced
 //
+// docs/format.md describes each file.
+//
+// # What survives a crash
+//
 // The newest file has three ends:
 //
 //	|-------------- synced --|-- readable --|-- written --|
@@ -22,5 +26,22 @@
 // Recovery cuts the log back to a whole transaction before the first tear, but
 // never into bytes known to be synced: a fault there is damage, and is reported.
 //
-// docs/format.md describes each file.
+// # Where to read
+//
+// Start with view.go and segment.go. A segment is one file. A view lists the
+// segments at one moment and never changes: the writer publishes a new one, and
+// readers take no lock. From there:
+//
+//	the folder   open.go, then index.go, manifest.go, generation.go, seal.go, seekfile.go
+//	a start      recover.go finds the end; unlisted.go judges the files after it
+//	writing      writer.go appends, rotate.go begins files, sync.go makes them last,
+//	             rewind.go mends after a failure
+//	reading      reader.go; seek.go finds a GTID or a time, locate.go a position,
+//	             shared.go the names that two generations share
+//	upkeep       run.go drives syncs, retention.go and the archive
+//	the archive  archive.go and archive_*.go
+//	damage       verify.go, repair.go
+//
+// Two packages know nothing of a Log: seekindex checks one file's events and
+// encodes its index, and objects talks to the store.
 package relaylog

@@ -3,6 +3,7 @@ package relaylog
 import (
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 // rotationSeconds is how much later than a Rotate the next file may be stamped.
@@ -27,13 +28,13 @@ func (s *segment) ending() (Ending, error) {
 	return s.endingAt(end)
 }
 
-func (s *segment) lastCheckpoint() (checkpoint, error) {
+func (s *segment) lastCheckpoint() (seekindex.Checkpoint, error) {
 	if v := s.log.view(); v.newest() == s {
 		return v.end, nil
 	}
 	checkpoints, err := s.checkpoints()
 	if err != nil {
-		return checkpoint{}, err
+		return seekindex.Checkpoint{}, err
 	}
 	return checkpoints[len(checkpoints)-1], nil
 }
@@ -42,21 +43,21 @@ func (s *segment) lastCheckpoint() (checkpoint, error) {
 // Rotate that gives it, or else "".
 func (r *Reader) Announced() (string, error) {
 	end, err := r.segment.lastCheckpoint()
-	if err != nil || end.offset != r.Offset() {
+	if err != nil || end.Offset != r.Offset() {
 		return "", err
 	}
 	ending, err := r.segment.endingAt(end)
 	return ending.Next, err
 }
 
-func (s *segment) endingAt(end checkpoint) (Ending, error) {
+func (s *segment) endingAt(end seekindex.Checkpoint) (Ending, error) {
 	r, err := openReader(s)
 	if err != nil {
 		return Ending{}, err
 	}
 	defer r.Close()
-	ending := Ending{created: r.head.created(), executed: r.Previous().Union(end.gtids)}
-	r.SeekTo(end.lastEvent)
+	ending := Ending{created: r.head.created(), executed: r.Previous().Union(end.GTIDs)}
+	r.SeekTo(end.LastEvent)
 	e, err := r.Peek()
 	if err == nil && e.Kind() == binlog.KindRotate {
 		var next binlog.Position
@@ -83,29 +84,4 @@ func (e Ending) mayLeadTo(name string, format *binlog.Format, previous gtid.Set)
 		return e.LeadsTo(name, format, previous)
 	}
 	return e.created <= format.Description().Timestamp() && previous.Equal(e.executed)
-}
-
-// HideSharedRotates ends each file before its Rotate, if that gives a name which
-// another generation has used too. A reader that was cut just after that Rotate
-// would come back with a coordinate that fits both.
-func (r *Reader) HideSharedRotates() { r.hidesRotates = true }
-
-func (r *Reader) endBeforeSharedName(v *view) binlog.Offset {
-	s := r.segment
-	if v.newest() == s {
-		if v.announced != "" && s.log.usedElsewhere(s.generation, v.announced) {
-			return v.end.lastEvent
-		}
-		return v.end.offset
-	}
-	if r.hiddenAt == 0 {
-		r.hiddenAt = s.end()
-		// A fault shows when the reader gets there.
-		if end, err := s.lastCheckpoint(); err == nil {
-			if ending, err := s.endingAt(end); err == nil && ending.Next != "" && s.log.usedElsewhere(s.generation, ending.Next) {
-				r.hiddenAt = end.lastEvent
-			}
-		}
-	}
-	return r.hiddenAt
 }

@@ -95,3 +95,7 @@ func (s *segment) fault(offset binlog.Offset, err error) error {
 	}
 	return &DamageError{s.path(), offset, err}
 }
+
+func errShort(synced binlog.Offset) error {
+	return fmt.Errorf("whole transactions end here, but %d bytes were synced", synced)
+}

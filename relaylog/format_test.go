@@ -21,7 +21,7 @@ func TestFormat1Opens(t *testing.T) {
 	if _, executed := l.End(); !executed.Equal(binlogtest.Range(1, 1, 6).Union(binlogtest.Range(2, 1, 3))) || !l.Generations()[1].Continues {
 		t.Errorf("it holds %v in %+v", executed, l.Generations())
 	}
-	if first := l.view().segments[0]; first.readSeekIndex(first.head.Load()).synced != first.end() {
+	if first := l.view().segments[0]; first.readSeekIndex(first.head.Load()).Synced != first.end() {
 		t.Error("its seek index is not understood")
 	}
 }

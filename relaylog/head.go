@@ -8,6 +8,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 // head is what the events that open a file say.
@@ -26,17 +27,15 @@ func (h *head) hasPrevious() bool {
 	return h.end > binlog.FirstOffset+binlog.Offset(len(h.format.Description()))
 }
 
-// Fingerprint tells files of the same name apart. It is a hash of the format
-// description, which holds the server's id and the time the file was made.
-type Fingerprint string
+// Fingerprint tells files of the same name apart.
+type Fingerprint = seekindex.Fingerprint
 
-const fingerprintSize = 16
-
-// FingerprintOf returns the fingerprint of the file that f describes.
+// FingerprintOf returns the fingerprint of the file that f describes: a hash of
+// the format description, which holds the server's id and the time the file was made.
 func FingerprintOf(f *binlog.Format) Fingerprint {
 	e := f.Restated(0)
 	sum := sha256.Sum256(e[:len(e)-binlog.ChecksumSize]) // with checksums off, those bytes mean nothing
-	return Fingerprint(hex.EncodeToString(sum[:fingerprintSize/2]))
+	return Fingerprint(hex.EncodeToString(sum[:seekindex.FingerprintSize/2]))
 }
 
 // readHead reads from the start of a file; on an error the Scanner is at the fault.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/mysql-relay/relay/internal/binlog"
 )
@@ -128,43 +127,4 @@ func (v *view) notStored(generation GenerationNumber, name string) error {
 		return ErrNotYet
 	}
 	return ErrUnknownFile
-}
-
-// forgotten returns what the name meant in earlier generations that have purged
-// the file, or only announced it. A reader may come back with such a name long after;
-// only once it has been gone for a whole retention period more is the name free again.
-func (l *Log) forgotten(v *view, name string) []string {
-	var found []string
-	for _, g := range v.manifest.Generations[:max(0, len(v.manifest.Generations)-1)] {
-		switch {
-		case l.options.Retention > 0 && time.Since(g.Ended)/2 >= l.options.Retention:
-		case name == g.NextFile:
-			found = append(found, fmt.Sprintf("%s:%d", File{Generation: g.Number, Name: g.LastFile}.QualifiedName(), g.LastSize))
-		case g.spanOf(name) >= 0 && len(l.named(g.Number, name)) == 0:
-			found = append(found, File{Generation: g.Number, Name: name}.QualifiedName()+" (purged)")
-		}
-	}
-	return found
-}
-
-// usedElsewhere reports whether a name in one generation could be taken for a place in another.
-func (l *Log) usedElsewhere(generation GenerationNumber, name string) bool {
-	v := l.view()
-	return len(v.manifest.Generations) > 1 &&
-		(len(l.forgotten(v, name)) > 0 || slices.ContainsFunc(l.named(0, name), func(s *segment) bool { return s.generation != generation }))
-}
-
-// UniqueName returns the file's name, qualified if another generation has used it too.
-func (l *Log) UniqueName(f File) string {
-	if l.usedElsewhere(f.Generation, f.Name) {
-		return f.QualifiedName()
-	}
-	return f.Name
-}
-
-// MayComeAgain reports whether the newest generation has yet to reach the name
-// of f, which an older one holds, and returns the file that it would then be.
-func (l *Log) MayComeAgain(f File) (File, bool) {
-	s := l.view().newest()
-	return File{Generation: s.generation, Name: f.Name}, f.Generation < s.generation && f.Name != s.name && inOrder(s.name, f.Name)
 }

@@ -16,6 +16,8 @@ import (
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/binlog/binlogtest"
 	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/internal/vfs/vfstest"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 func TestFolder(t *testing.T) {
@@ -95,7 +97,7 @@ func TestSeeks(t *testing.T) {
 			}
 			must(l.OpenAt(Coordinate{Position: want}))(t).Close()
 			r = must(l.OpenByTime(time.Unix(1000+int64(n), 0)))(t)
-			if r.Close(); r.File().Name != want.File || r.Offset() > start || start-r.Offset() > 2*checkpointSpacing {
+			if r.Close(); r.File().Name != want.File || r.Offset() > start || start-r.Offset() > 2*seekindex.Spacing {
 				t.Fatalf("the time of transaction %d leads to %v, not just before %v", n, r.Position(), want)
 			}
 			want.Offset++
@@ -294,16 +296,6 @@ func TestUnlistedTransactionsAreNotOverwritten(t *testing.T) {
 	}
 }
 
-func FuzzSeekIndex(f *testing.F) {
-	f.Add(seekIndex{"0123456789abcdef", 900, []checkpoint{{offset: 500, lastEvent: 469, gtids: binlogtest.Range(1, 1, 3)}}}.encode())
-	f.Fuzz(func(t *testing.T, data []byte) {
-		x := decodeSeekIndex(data)
-		if again := decodeSeekIndex(x.encode()); again.synced != x.synced || !slices.EqualFunc(again.checkpoints, x.checkpoints, checkpoint.equal) {
-			t.Fatalf("%v comes back as %v", x, again)
-		}
-	})
-}
-
 // The old primary's file is longer than what the relay had of it when the primary changed.
 func TestRepairOfAGenerationsLastFile(t *testing.T) {
 	s := onePrimary(1, 3, 10).withFailover(3)
@@ -316,13 +308,15 @@ func TestRepairOfAGenerationsLastFile(t *testing.T) {
 	s.checkWhole(t, reopen(t, l))
 }
 
-func FuzzSeals(f *testing.F) {
-	s := &segment{generation: 1, name: fileName(1)}
-	s.seal.Store(&seal{900, "0123456789abcdef"})
-	f.Add(encodeSeals(s))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, found := decodeSeals(append(encodeSeals(s), data...))[s.path()]; !found {
-			t.Fatal("what follows a seal hides it")
+func FuzzIndex(f *testing.F) {
+	f.Add("gen1/binlog.000001\ngen2/binlog.000001\nge")
+	f.Add("gen1/binlog.000001\r\n\x00\x00")
+	f.Fuzz(func(t *testing.T, text string) {
+		segments, _ := newLog("data", Options{FS: vfstest.New()}).parseIndex(&manifest{Generations: make([]Generation, 2)}, text)
+		for _, s := range segments {
+			if s.generation < 1 || s.generation > 2 || filepath.Dir(s.path()) != s.generation.String() {
+				t.Fatalf("%q lists %s", text, s.path())
+			}
 		}
 	})
 }

@@ -10,14 +10,15 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 // survivors is the log as it is found at a start.
 type survivors struct {
 	segments []*segment
 	// tails has, for the newest file and those before it that were never sealed,
-	// an indexer at the end of the last whole transaction.
-	tails  []*indexer
+	// a builder at the end of the last whole transaction.
+	tails  []*seekindex.Builder
 	damage error // at the end of segments, which keeps the relay from starting
 	torn   bool  // relay.index lists more files
 	// vouched is set if files after the newest may have been acknowledged.
@@ -60,10 +61,10 @@ func (s *segment) hasSeekFile() bool {
 
 // findNext is findTail for the file after s, which x has scanned. It returns nil
 // if a crash has torn the end of the one or the start of the other.
-func (s *segment) findNext(x *indexer) (*indexer, error) {
+func (s *segment) findNext(x *seekindex.Builder) (*seekindex.Builder, error) {
 	next := s.next.Load()
-	ending, err := s.endingAt(x.whole)
-	if err != nil || x.offset != s.end() || ending.Next != next.name || next.generation != s.generation {
+	ending, err := s.endingAt(x.Whole())
+	if err != nil || x.Offset() != s.end() || ending.Next != next.name || next.generation != s.generation {
 		return nil, err
 	}
 	h, err := next.loadHead()
@@ -79,7 +80,7 @@ func (s *segment) findNext(x *indexer) (*indexer, error) {
 // findTail scans a file from its last checkpoint, and tells a torn tail from
 // damage. If the seals are lost, so may its seek file be. Any byte may then have
 // been synced, and only a file that simply ends early is taken for torn.
-func (s *segment) findTail(haveSeals bool) (*indexer, error) {
+func (s *segment) findTail(haveSeals bool) (*seekindex.Builder, error) {
 	file, h, err := s.pinWithHead()
 	if err != nil {
 		return nil, err
@@ -94,20 +95,20 @@ func (s *segment) findTail(haveSeals bool) (*indexer, error) {
 		}
 		s.size.Store(info.Size)
 	}
-	if stored.synced > s.end() {
-		return nil, s.fault(s.end(), errShort(stored.synced))
+	if stored.Synced > s.end() {
+		return nil, s.fault(s.end(), errShort(stored.Synced))
 	}
-	x := newIndexer(&h.format, stored.checkpoints)
-	err = x.scan(binlog.NewScanner(file, 0, s.end()), nil)
+	x := seekindex.NewBuilder(&h.format, stored.Checkpoints)
+	err = x.Scan(binlog.NewScanner(file, 0, s.end()), nil)
 	_, unreadable := errors.AsType[*SourceError](err)
-	unproven := !haveSeals && stored.fingerprint == "" && err != nil && !errors.Is(err, binlog.ErrTruncated)
-	if unreadable || unproven || x.whole.offset < max(stored.synced, h.end) {
+	unproven := !haveSeals && stored.Fingerprint == "" && err != nil && !errors.Is(err, binlog.ErrTruncated)
+	if unreadable || unproven || x.Whole().Offset < max(stored.Synced, h.end) {
 		if err == nil {
-			return nil, s.fault(x.whole.offset, errShort(stored.synced))
+			return nil, s.fault(x.Whole().Offset, errShort(stored.Synced))
 		}
-		return nil, s.fault(x.offset, err)
+		return nil, s.fault(x.Offset(), err)
 	}
-	x.offset, x.newest, x.tracker = x.whole.offset, x.whole.newest, binlog.Tracker{}
+	x.DropUnfinished()
 	return x, nil
 }
 
@@ -123,7 +124,7 @@ func (w *Writer) recover(found survivors) error {
 	if err := l.removeUnlisted(found.vouched); err != nil {
 		return err
 	}
-	var x *indexer
+	var x *seekindex.Builder
 	for i, s := range found.segments[len(found.segments)-len(found.tails):] {
 		file, err := l.fs.Edit(l.path(s.path()))
 		if err != nil {
@@ -132,13 +133,12 @@ func (w *Writer) recover(found survivors) error {
 		if w.open != nil {
 			w.open.noteClosed(x)
 		}
-		x = found.tails[i]
-		w.open = &active{segment: s, head: s.head.Load(), file: file, synced: x.offset}
-		w.open.doubtful = x.offset - s.readSyncedMark(w.open.head)
+		w.open, x = newActive(s, s.head.Load()), found.tails[i]
+		w.open.file, w.open.synced, w.open.doubtful = file, x.Offset(), x.Offset()-s.readSyncedMark(w.open.head)
 		l.publish(func(v *view) { v.writing = append(v.writing, w.open) })
 	}
-	if info, _ := l.fs.Stat(l.path(w.open.segment.path())); info.Size > int64(x.offset) || found.torn {
-		l.logger.Info("cutting off what a crash left unfinished", zap.String("file", w.open.segment.path()), zap.Int64("offset", int64(x.offset)))
+	if info, _ := l.fs.Stat(l.path(w.open.segment.path())); info.Size > int64(x.Offset()) || found.torn {
+		l.logger.Info("cutting off what a crash left unfinished", zap.String("file", w.open.segment.path()), zap.Int64("offset", int64(x.Offset())))
 	}
 	if err := w.resume(x); err != nil {
 		return err
@@ -157,7 +157,7 @@ func (a *active) settle() error {
 	s, from := a.segment, int64(a.synced-a.doubtful)
 	_, err := io.Copy(io.NewOffsetWriter(a.file, from), io.NewSectionReader(a.file, from, int64(a.doubtful)))
 	if err == nil { // the kernel may have dropped them since they were last read
-		_, err = s.scanClosed(a.head, s.readSeekIndex(a.head).checkpoints, nil)
+		_, err = s.scanClosed(a.head, s.readSeekIndex(a.head).Checkpoints, nil)
 	}
 	if err == nil {
 		err = a.file.Sync()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/vfs"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 // Fetch asks a source for a whole file, and calls each with its events in order.
@@ -16,19 +17,20 @@ type Fetch func(ctx context.Context, name string, fingerprint Fingerprint, each 
 
 // repair replaces the file with the source's, if that is the same file: it has
 // the same fingerprint, the same bytes up to the damage, and the same checkpoints.
-func (s *segment) repair(ctx context.Context, fault error, x *indexer, fetch Fetch) (*indexer, error) {
+func (s *segment) repair(ctx context.Context, fault error, x *seekindex.Builder, fetch Fetch) (*seekindex.Builder, error) {
 	if errors.Is(fault, errSeekIndex) {
-		return x, s.saveSeekIndex(s.head.Load(), &indexer{checkpoints: x.checkpoints, whole: s.lastToRecord(x)})
+		return x, s.saveSeekIndex(x)
 	}
 	damage, known := errors.AsType[*DamageError](fault)
 	if !known {
 		damage = &DamageError{}
 	}
-	stored := s.readSeekIndex(s.head.Load())
-	if h := s.head.Load(); h != nil {
-		stored.fingerprint = h.fingerprint
+	stored := s.readAnySeekIndex()
+	if h, err := s.loadHead(); err == nil {
+		stored = s.readSeekIndex(h)
+		stored.Fingerprint = h.fingerprint
 	}
-	if stored.fingerprint == "" {
+	if stored.Fingerprint == "" {
 		return nil, errors.New("neither its start nor its seek index is left to recognise it by: copy it from the primary by hand")
 	}
 	sound := io.MultiReader()
@@ -46,49 +48,42 @@ func (s *segment) repair(ctx context.Context, fault error, x *indexer, fetch Fet
 	if err != nil {
 		return nil, err
 	}
-	s.size.Store(int64(x.whole.offset))
+	s.size.Store(int64(x.Whole().Offset))
 	s.head.Store(nil)
 	return x, nil
 }
 
-// lastToRecord leaves the newest file's end out of its seek file, since more will follow.
-func (s *segment) lastToRecord(x *indexer) checkpoint {
-	if n := len(x.checkpoints); !s.closed() && n > 0 {
-		return x.checkpoints[n-1]
-	}
-	return x.whole
-}
-
 var errOtherFile = errors.New("the source's file of that name is a different one")
 
-func (s *segment) copyFile(ctx context.Context, w io.Writer, stored seekIndex, sound io.Reader, fetch Fetch) (*indexer, error) {
+func (s *segment) copyFile(ctx context.Context, w io.Writer, stored seekindex.Index, sound io.Reader, fetch Fetch) (*seekindex.Builder, error) {
 	out := bufio.NewWriterSize(w, writeBufferSize)
 	_, _ = out.WriteString(binlog.Magic) // Flush reports it
-	var x *indexer
+	var x *seekindex.Builder
+	var format binlog.Format
 	var old []byte
-	size := s.sealed().size
-	err := fetch(ctx, s.name, stored.fingerprint, func(e binlog.Event) error {
-		if x != nil && x.offset == size {
+	size := s.sealed().Size
+	err := fetch(ctx, s.name, stored.Fingerprint, func(e binlog.Event) error {
+		if x != nil && x.Offset() == size {
 			return nil // the source's file went on after the relay had turned to another primary
 		}
 		if x == nil {
-			format, err := binlog.ParseFormat(e)
-			if err != nil {
+			var err error
+			if format, err = binlog.ParseFormat(e); err != nil {
 				return err
 			}
-			if FingerprintOf(&format) != stored.fingerprint {
+			if FingerprintOf(&format) != stored.Fingerprint {
 				return errOtherFile
 			}
-			x = newIndexer(&format, nil)
+			x = seekindex.NewBuilder(&format, nil)
 		}
 		// Without checksums the damage may lie before the place where it showed.
-		if x.format.Checksum {
+		if format.Checksum {
 			old = slices.Grow(old[:0], len(e))[:len(e)]
 			if n, _ := io.ReadFull(sound, old); string(old[:n]) != string(e[:n]) {
 				return errOtherFile
 			}
 		}
-		if err := x.add(e); err != nil {
+		if err := x.Add(e); err != nil {
 			return err
 		}
 		_, err := out.Write(e)
@@ -97,9 +92,9 @@ func (s *segment) copyFile(ctx context.Context, w io.Writer, stored seekIndex, s
 	switch {
 	case err != nil:
 		return nil, err
-	case x == nil || x.tracker.Inside() || x.whole.offset < stored.synced:
+	case x == nil || x.Inside() || x.Whole().Offset < stored.Synced:
 		return nil, errors.New("the source's file is shorter than what was stored")
-	case size > 0 && x.offset != size, !slices.EqualFunc(stored.checkpoints, x.all()[:min(len(x.all()), len(stored.checkpoints))], checkpoint.equal):
+	case size > 0 && x.Offset() != size, !slices.EqualFunc(stored.Checkpoints, x.All()[:min(len(x.All()), len(stored.Checkpoints))], seekindex.Checkpoint.Equal):
 		return nil, errOtherFile
 	}
 	return x, out.Flush()

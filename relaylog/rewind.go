@@ -1,6 +1,10 @@
 package relaylog
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/mysql-relay/relay/relaylog/seekindex"
+)
 
 // Rewind drops what is not a whole transaction, and syncs the rest. After a
 // failed sync it also drops all that was not synced before, since the kernel
@@ -27,7 +31,7 @@ func (w *Writer) rewind() (err error) {
 	case w.open == nil:
 	case w.syncBytes(v) != nil:
 		err = w.cutToSynced(v.writing[slices.IndexFunc(v.writing, func(a *active) bool { return a.failed != nil }):])
-	case w.failed != nil || w.indexer.offset != v.end.offset:
+	case w.failed != nil || w.builder.Offset() != v.end.Offset:
 		err = w.cutToSynced([]*active{w.open})
 	}
 	if err == nil && w.relist {
@@ -55,8 +59,8 @@ func (w *Writer) cutToSynced(files []*active) error {
 	if err != nil {
 		return err
 	}
-	if x.offset != s.end() {
-		return s.fault(x.offset, errShort(s.end()))
+	if x.Offset() != s.end() {
+		return s.fault(x.Offset(), errShort(s.end()))
 	}
 	if len(files) > 1 {
 		w.log.replaceNewest(len(files), s, x)
@@ -69,7 +73,7 @@ func (w *Writer) cutToSynced(files []*active) error {
 }
 
 // replaceNewest puts s, which x has scanned, in the place of the last n files.
-func (l *Log) replaceNewest(n int, s *segment, x *indexer) {
+func (l *Log) replaceNewest(n int, s *segment, x *seekindex.Builder) {
 	l.listing.Lock()
 	defer l.listing.Unlock()
 	all := l.view().segments
@@ -92,17 +96,17 @@ func (l *Log) replaceNewest(n int, s *segment, x *indexer) {
 }
 
 // resume cuts the open file back to where x stands, and makes that durable.
-func (w *Writer) resume(x *indexer) error {
+func (w *Writer) resume(x *seekindex.Builder) error {
 	a := w.open
 	w.log.publishTail(a.segment, x)
-	w.indexer, w.buffer, w.written, w.recent = x, w.buffer[:0], x.offset, recent{}
-	if err := a.file.Truncate(int64(x.offset)); err != nil {
+	w.builder, w.buffer, w.written, w.recent = x, w.buffer[:0], x.Offset(), recent{}
+	if err := a.file.Truncate(int64(x.Offset())); err != nil {
 		return err
 	}
 	if err := a.file.Sync(); err != nil {
 		return err
 	}
-	a.failed, a.synced, a.opening = nil, x.offset, nil
+	a.failed, a.synced, a.opening = nil, x.Offset(), nil
 	w.syncFailed.Store(false)
 	return nil
 }

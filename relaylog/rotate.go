@@ -11,6 +11,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/vfs"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 // nextFile gathers the events that open a file. The file is created with all
@@ -19,7 +20,8 @@ type nextFile struct {
 	name       string
 	generation *Generation // nil to stay in the present one
 	head       []byte
-	indexer    *indexer // nil until the format description has come
+	format     binlog.Format
+	builder    *seekindex.Builder // nil until the format description has come
 }
 
 // BeginFile closes the open file at its last whole transaction. The events
@@ -47,8 +49,8 @@ func (w *Writer) announce(name string, g *Generation) error {
 	if err := w.Idle(); err != nil {
 		return err
 	}
-	if w.indexer != nil && w.indexer.tracker.Inside() {
-		w.log.logger.Warn("the source's file ends inside a transaction, which is dropped", zap.String("file", w.open.segment.path()), zap.Int64("offset", int64(w.indexer.whole.offset)))
+	if w.builder != nil && w.builder.Inside() {
+		w.log.logger.Warn("the source's file ends inside a transaction, which is dropped", zap.String("file", w.open.segment.path()), zap.Int64("offset", int64(w.builder.Whole().Offset)))
 		// Rewind would mend a failed sync by dropping bytes that the file must keep.
 		if _, err := w.Sync(); err != nil {
 			return err
@@ -63,7 +65,7 @@ func (w *Writer) announce(name string, g *Generation) error {
 
 // Idle tells the writer that the source has nothing more for now.
 func (w *Writer) Idle() error {
-	if w.next != nil && w.next.indexer != nil {
+	if w.next != nil && w.next.builder != nil {
 		return w.createFile()
 	}
 	return w.Flush()
@@ -71,23 +73,23 @@ func (w *Writer) Idle() error {
 
 func (w *Writer) appendToHead(e binlog.Event) error {
 	next := w.next
-	if next.indexer == nil {
+	if next.builder == nil {
 		format, err := binlog.ParseFormat(e)
 		if err != nil {
 			return &InvalidEventError{w.Position(), err}
 		}
-		next.indexer, e = newIndexer(&format, nil), format.Description()
+		next.format, next.builder, e = format, seekindex.NewBuilder(&format, nil), format.Description()
 	} else if e.Kind() != binlog.KindPreviousGTIDs {
 		if err := w.createFile(); err != nil {
 			return err
 		}
 		return w.Append(e)
 	}
-	if err := next.indexer.add(e); err != nil {
+	if err := next.builder.Add(e); err != nil {
 		return &InvalidEventError{w.Position(), err}
 	}
 	next.head = append(next.head, e...)
-	if e.Kind() == binlog.KindPreviousGTIDs || !binlog.VersionAtLeast(next.indexer.format.ServerVersion, 5, 6, 0) {
+	if e.Kind() == binlog.KindPreviousGTIDs || !binlog.VersionAtLeast(next.format.ServerVersion, 5, 6, 0) {
 		return w.createFile()
 	}
 	return nil
@@ -109,7 +111,7 @@ func (w *Writer) createFile() error {
 	if err != nil {
 		return err
 	}
-	plain := edit == nil && w.indexer.next() == next.name && h.hasPrevious()
+	plain := edit == nil && w.builder.Announced() == next.name && h.hasPrevious()
 	if !plain || len(w.log.view().writing) >= maxWriting {
 		if _, err := w.Sync(); err != nil {
 			return err
@@ -137,7 +139,8 @@ func (w *Writer) addFile(h *head, edit func(*manifest), plain bool) (err error) 
 		}
 	}
 	s := &segment{log: l, generation: GenerationNumber(len(m.Generations)), name: next.name}
-	a := &active{segment: s, head: h, opening: next.head}
+	a := newActive(s, h)
+	a.opening = next.head
 	if plain {
 		err = a.create()
 	} else {
@@ -151,14 +154,14 @@ func (w *Writer) addFile(h *head, edit func(*manifest), plain bool) (err error) 
 
 	old := w.open
 	if old != nil {
-		old.noteClosed(w.indexer)
+		old.noteClosed(w.builder)
 		old.segment.modified = time.Now()
 	}
-	w.open, w.indexer, w.written, w.recent, w.next = a, next.indexer, h.end, w.recent.emptied(), nil
+	w.open, w.builder, w.written, w.recent, w.next = a, next.builder, h.end, w.recent.emptied(), nil
 	l.publish(func(v *view) {
 		// Earlier views are shorter, so they never see what is appended.
 		v.manifest, v.segments, v.writing = m, append(v.segments, s), append(v.writing, a)
-		v.setTail(s, w.indexer)
+		v.setTail(s, w.builder)
 		l.byName.add(s)
 	})
 	if old != nil {
@@ -170,9 +173,9 @@ func (w *Writer) addFile(h *head, edit func(*manifest), plain bool) (err error) 
 }
 
 // noteClosed keeps what x has found of the whole file, until that is sealed.
-func (a *active) noteClosed(x *indexer) {
-	a.segment.unsealed.Store(new(x.all()))
-	a.segment.seal.Store(&seal{x.whole.offset, a.head.fingerprint})
+func (a *active) noteClosed(x *seekindex.Builder) {
+	a.segment.unsealed.Store(new(x.All()))
+	a.segment.seal.Store(&seekindex.Seal{Size: x.Whole().Offset, Fingerprint: a.head.fingerprint})
 }
 
 // create writes the file's opening events and its line, and syncs neither.

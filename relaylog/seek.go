@@ -8,6 +8,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 // OpenOldest returns a Reader at the start of the oldest file from which the
@@ -80,8 +81,8 @@ func (l *Log) OpenByTime(t time.Time) (*Reader, error) {
 			if err != nil {
 				return nil, err
 			}
-			earlier := lastWhere(checkpoints, func(c checkpoint) bool { return int64(c.newest) < t.Unix() })
-			if offset = earlier.offset; offset < checkpoints[len(checkpoints)-1].offset {
+			earlier := seekindex.LastWhere(checkpoints, func(c seekindex.Checkpoint) bool { return int64(c.Newest) < t.Unix() })
+			if offset = earlier.Offset; offset < checkpoints[len(checkpoints)-1].Offset {
 				return s, nil
 			}
 		}
@@ -115,15 +116,6 @@ func (l *Log) openChosen(choose func(*view) (*segment, error)) (*Reader, error) 
 	}
 }
 
-// lastWhere returns the last checkpoint that passes a test which only earlier
-// ones pass, or else the start of the file.
-func lastWhere(checkpoints []checkpoint, test func(checkpoint) bool) checkpoint {
-	if i := sort.Search(len(checkpoints), func(i int) bool { return !test(checkpoints[i]) }); i > 0 {
-		return checkpoints[i-1]
-	}
-	return checkpoint{offset: binlog.FirstOffset}
-}
-
 // SeekHeld is SkipHeld for a long way: it first jumps as far as the index allows.
 func (r *Reader) SeekHeld(have gtid.Set, passed *gtid.Set) error {
 	r.SeekTo(max(r.Offset(), r.head.end))
@@ -137,11 +129,11 @@ func (r *Reader) SeekHeld(have gtid.Set, passed *gtid.Set) error {
 	if r.segment.closed() {
 		checkpoints = checkpoints[:len(checkpoints)-1] // that one would pass the Rotate
 	}
-	c := lastWhere(checkpoints, func(c checkpoint) bool { return !c.anonymous && have.Contains(c.gtids) })
-	if c.offset > r.Offset() && c.offset <= r.Limit() {
-		r.SeekTo(c.offset)
+	c := seekindex.LastWhere(checkpoints, func(c seekindex.Checkpoint) bool { return !c.Anonymous && have.Contains(c.GTIDs) })
+	if c.Offset > r.Offset() && c.Offset <= r.Limit() {
+		r.SeekTo(c.Offset)
 		if passed != nil {
-			*passed = passed.Union(c.gtids)
+			*passed = passed.Union(c.GTIDs)
 		}
 	}
 	return r.SkipHeld(have, passed)
@@ -155,7 +147,7 @@ func (r *Reader) SeekBoundary(offset binlog.Offset) error {
 	}
 	checkpoints, err := r.segment.checkpoints()
 	if err == nil {
-		r.SeekTo(lastWhere(checkpoints, func(c checkpoint) bool { return c.offset <= offset }).offset)
+		r.SeekTo(seekindex.LastWhere(checkpoints, func(c seekindex.Checkpoint) bool { return c.Offset <= offset }).Offset)
 	}
 	return err
 }

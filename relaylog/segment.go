@@ -12,6 +12,7 @@ import (
 	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/vfs"
 	"github.com/mysql-relay/relay/relaylog/objects"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 // segment is one stored file, shared by all its readers.
@@ -20,13 +21,13 @@ type segment struct {
 	generation GenerationNumber
 	name       string
 
-	size     atomic.Int64                 // readable bytes; final once next is set
-	next     atomic.Pointer[segment]      // nil for the newest
-	modified time.Time                    // final once next is set
-	head     atomic.Pointer[head]         // read when first needed
-	stored   atomic.Pointer[[]checkpoint] // of its seek file, kept while it has readers
-	unsealed atomic.Pointer[[]checkpoint] // all of them, from its closing until it is sealed
-	seal     atomic.Pointer[seal]         // nil while it is open, or if that is lost
+	size     atomic.Int64                           // readable bytes; final once next is set
+	next     atomic.Pointer[segment]                // nil for the newest
+	modified time.Time                              // final once next is set
+	head     atomic.Pointer[head]                   // read when first needed
+	stored   atomic.Pointer[[]seekindex.Checkpoint] // of its seek file, kept while it has readers
+	unsealed atomic.Pointer[[]seekindex.Checkpoint] // all of them, from its closing until it is sealed
+	seal     atomic.Pointer[seekindex.Seal]         // nil while it is open, or if that is lost
 	removed  atomic.Bool
 
 	archived atomic.Bool // the archive is known to hold it

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/vfs"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 const (
@@ -34,10 +35,11 @@ type active struct {
 	failed   error // of a sync; nothing after synced can be trusted
 	listed   bool  // its name, and its line in relay.index, are synced
 
-	seek     vfs.File // nil until there is something to record
-	recorded int      // checkpoints in it
-	seekSize int64
-	marked   binlog.Offset // what it gives as synced
+	seek *seekindex.Writer
+}
+
+func newActive(s *segment, h *head) *active {
+	return &active{segment: s, head: h, seek: seekindex.NewWriter(s.log.fs, s.seekPath(), h.fingerprint)}
 }
 
 // Sync makes all that was flushed before the call durable, and returns how far
@@ -72,9 +74,7 @@ func (w *Writer) sync() (binlog.Position, error) {
 		}
 		open.listed = true
 	}
-	if open.marked != open.synced {
-		open.record(v.checkpoints)
-	}
+	open.seek.Record(open.synced, v.checkpoints)
 	return binlog.Position{File: open.segment.name, Offset: open.synced}, nil
 }
 
@@ -87,7 +87,7 @@ func (w *Writer) syncBytes(v *view) error {
 	for _, a := range closed {
 		group.Go(func() error { return a.sync(a.segment.end(), false) })
 	}
-	err := open.sync(v.end.offset, w.backlogged.Swap(false))
+	err := open.sync(v.end.Offset, w.backlogged.Swap(false))
 	if err = cmp.Or(group.Wait(), err); err != nil {
 		w.syncFailed.Store(true)
 	}
@@ -121,8 +121,8 @@ func (l *Log) seal(files []*active) error {
 		return err
 	}
 	for _, a := range closed {
-		if a.seek != nil || a.synced >= smallFile {
-			a.record(*a.segment.unsealed.Load())
+		if a.seek.Started() || a.synced >= smallFile {
+			a.seek.Record(a.synced, *a.segment.unsealed.Load())
 		}
 		a.segment.unsealed.Store(nil)
 		_ = a.close() // it is synced
@@ -166,41 +166,4 @@ func (l *Log) syncClosed() {
 	}
 }
 
-// record notes in the seek file that a.synced and these checkpoints are
-// durable. A failure costs only a longer scan, and the next call tries again.
-func (a *active) record(checkpoints []checkpoint) {
-	if a.seek == nil {
-		a.startRecord(checkpoints)
-		return
-	}
-	if len(checkpoints) > a.recorded {
-		records := appendCheckpoints(nil, checkpoints[a.recorded:])
-		if _, err := a.seek.WriteAt(records, a.seekSize); err == nil {
-			a.recorded, a.seekSize = len(checkpoints), a.seekSize+int64(len(records))
-		}
-	}
-	if _, err := a.seek.WriteAt(appendMark(nil, a.synced), int64(markOffset)); err == nil {
-		a.marked = a.synced
-	}
-}
-
-// startRecord writes over the seek file, so that one from before a restart is never empty.
-func (a *active) startRecord(checkpoints []checkpoint) {
-	seek, err := a.segment.log.fs.Edit(a.segment.seekPath())
-	if err != nil {
-		return
-	}
-	data := seekIndex{a.head.fingerprint, a.synced, checkpoints}.encode()
-	if _, err = seek.WriteAt(data, 0); err != nil || seek.Truncate(int64(len(data))) != nil {
-		_ = seek.Close()
-		return
-	}
-	a.seek, a.recorded, a.seekSize, a.marked = seek, len(checkpoints), int64(len(data)), a.synced
-}
-
-func (a *active) close() error {
-	if a.seek != nil {
-		return errors.Join(a.file.Close(), a.seek.Close())
-	}
-	return a.file.Close()
-}
+func (a *active) close() error { return errors.Join(a.file.Close(), a.seek.Close()) }

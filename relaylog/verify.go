@@ -8,6 +8,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 // Verification says how to verify a log.
@@ -81,8 +82,8 @@ func (s *segment) purgedMeanwhile() bool {
 	return err == nil && !slices.ContainsFunc(listed, func(t *segment) bool { return t.path() == s.path() })
 }
 
-// verify returns the file's indexer if its events are sound.
-func (s *segment) verify(progress func(binlog.Offset) error) (*indexer, error) {
+// verify returns the file's builder if its events are sound.
+func (s *segment) verify(progress func(binlog.Offset) error) (*seekindex.Builder, error) {
 	file, h, err := s.pinWithHead()
 	if err != nil {
 		return nil, err
@@ -96,9 +97,9 @@ func (s *segment) verify(progress func(binlog.Offset) error) (*indexer, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, actual := range x.checkpoints[:min(len(x.checkpoints), len(stored.checkpoints))] {
-		if !actual.equal(stored.checkpoints[i]) {
-			return x, s.fault(actual.offset, errSeekIndex)
+	for i, actual := range x.Checkpoints()[:min(len(x.Checkpoints()), len(stored.Checkpoints))] {
+		if !actual.Equal(stored.Checkpoints[i]) {
+			return x, s.fault(actual.Offset, errSeekIndex)
 		}
 	}
 	return x, nil
@@ -111,12 +112,12 @@ type succession struct {
 	executed   gtid.Set
 }
 
-func (c *succession) step(s *segment, x *indexer) error {
+func (c *succession) step(s *segment, x *seekindex.Builder) error {
 	last := *c
 	*c = succession{}
 	previous, err := s.previousGTIDs()
 	if err == nil && x != nil {
-		*c = succession{s.generation, x.next(), previous.Union(x.whole.gtids)}
+		*c = succession{s.generation, x.Announced(), previous.Union(x.Whole().GTIDs)}
 	}
 	if err != nil || last.generation != s.generation {
 		return err

@@ -6,6 +6,7 @@ import (
 	"sort"
 
 	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 // view is the log at one moment. It never changes, so readers need no lock.
@@ -15,8 +16,8 @@ type view struct {
 	// writing is the newest segments: the open one, and closed ones that Sync has yet to seal.
 	writing []*active
 	// The newest segment's checkpoints, synced or not, and its readable end.
-	checkpoints []checkpoint
-	end         checkpoint
+	checkpoints []seekindex.Checkpoint
+	end         seekindex.Checkpoint
 	announced   string // the next file, if a Rotate ends there
 	recent      recent
 	outdated    chan struct{} // closed when a later view is published
@@ -36,13 +37,13 @@ func (l *Log) publish(change func(*view)) {
 }
 
 // publishTail makes the whole transactions that x has seen readable.
-func (l *Log) publishTail(s *segment, x *indexer) {
+func (l *Log) publishTail(s *segment, x *seekindex.Builder) {
 	l.publish(func(v *view) { v.setTail(s, x) })
 }
 
-func (v *view) setTail(s *segment, x *indexer) {
-	v.checkpoints, v.end, v.announced, v.recent = x.checkpoints, x.whole.clone(), x.next(), recent{}
-	s.size.Store(int64(v.end.offset))
+func (v *view) setTail(s *segment, x *seekindex.Builder) {
+	v.checkpoints, v.end, v.announced, v.recent = x.Checkpoints(), x.Whole().Clone(), x.Announced(), recent{}
+	s.size.Store(int64(v.end.Offset))
 }
 
 func (v *view) newest() *segment {
@@ -64,7 +65,7 @@ func (v *view) before(s *segment) (gtid.Set, error) {
 
 func (v *view) executed() gtid.Set {
 	before, _ := v.before(v.newest()) // the newest file's head is always loaded
-	return before.Union(v.end.gtids).Union(v.manifest.Unlogged)
+	return before.Union(v.end.GTIDs).Union(v.manifest.Unlogged)
 }
 
 // local returns the files on the local disk among segments, which are the newest.

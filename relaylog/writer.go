@@ -8,6 +8,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/gtid"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 const (
@@ -21,10 +22,10 @@ const (
 // from others. After any error, call Rewind and go on from Tail.
 type Writer struct {
 	log       *Log
-	open      *active       // nil while nothing is stored
-	indexer   *indexer      // of the open file
-	buffer    []byte        // its bytes from written on
-	written   binlog.Offset // what the kernel has
+	open      *active            // nil while nothing is stored
+	builder   *seekindex.Builder // of the open file
+	buffer    []byte             // its bytes from written on
+	written   binlog.Offset      // what the kernel has
 	recent    recent
 	backlog   int       // bytes written since backlogged was last set
 	next      *nextFile // announced, not yet created
@@ -62,15 +63,15 @@ func (w *Writer) Tail() (Tail, bool) {
 		return Tail{}, false
 	}
 	const addressable = 1<<32 - 1
-	overlap := v.end.lastEvent
+	overlap := v.end.LastEvent
 	for i := len(v.checkpoints) - 1; overlap > addressable; i-- {
 		if overlap = binlog.FirstOffset; i >= 0 {
-			overlap = v.checkpoints[i].offset
+			overlap = v.checkpoints[i].Offset
 		}
 	}
 	return Tail{
-		Generation: v.manifest.generation(s.generation), End: binlog.Position{File: s.name, Offset: v.end.offset},
-		Fingerprint: w.open.head.fingerprint, Overlap: overlap, Anonymous: v.end.anonymous, GTIDs: v.end.gtids,
+		Generation: v.manifest.generation(s.generation), End: binlog.Position{File: s.name, Offset: v.end.Offset},
+		Fingerprint: w.open.head.fingerprint, Overlap: overlap, Anonymous: v.end.Anonymous, GTIDs: v.end.GTIDs,
 	}, true
 }
 
@@ -122,8 +123,8 @@ func (w *Writer) Flush() error {
 
 // store writes the events up to the first that is not sound.
 func (w *Writer) store(events []byte) error {
-	invalid := w.indexer.add(events)
-	if err := w.write(events[:w.indexer.offset-w.written]); err != nil {
+	invalid := w.builder.Add(events)
+	if err := w.write(events[:w.builder.Offset()-w.written]); err != nil {
 		return err
 	}
 	if invalid != nil {
@@ -140,9 +141,9 @@ func (w *Writer) write(b []byte) error {
 	}
 	w.recent = w.recent.with(b, w.written)
 	w.written += binlog.Offset(len(b))
-	if w.indexer.whole.offset > s.end() {
+	if w.builder.Whole().Offset > s.end() {
 		w.log.publish(func(v *view) {
-			v.setTail(s, w.indexer)
+			v.setTail(s, w.builder)
 			v.recent = w.recent
 		})
 	}
@@ -157,7 +158,7 @@ func (w *Writer) write(b []byte) error {
 }
 
 func (w *Writer) close() (err error) {
-	if w.indexer != nil {
+	if w.builder != nil {
 		err = w.Rewind()
 	}
 	for _, a := range w.log.view().writing {

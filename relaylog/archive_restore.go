@@ -15,6 +15,7 @@ import (
 	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/vfs"
 	"github.com/mysql-relay/relay/relaylog/objects"
+	"github.com/mysql-relay/relay/relaylog/seekindex"
 )
 
 const (
@@ -133,7 +134,7 @@ func (w *Writer) restore(ctx context.Context, found *archivedLog) error {
 }
 
 // listRestored makes the segments the log. The last is on the disk, and x has scanned it.
-func (w *Writer) listRestored(found *archivedLog, segments []*segment, x *indexer) error {
+func (w *Writer) listRestored(found *archivedLog, segments []*segment, x *seekindex.Builder) error {
 	l, s := w.log, segments[len(segments)-1]
 	l.listing.Lock()
 	defer l.listing.Unlock()
@@ -147,7 +148,8 @@ func (w *Writer) listRestored(found *archivedLog, segments []*segment, x *indexe
 	if err != nil {
 		return err
 	}
-	open := &active{segment: s, head: s.head.Load(), synced: x.offset}
+	open := newActive(s, s.head.Load())
+	open.synced = x.Offset()
 	if err := open.openAndList(segments); err != nil {
 		w.relist = true
 		return err

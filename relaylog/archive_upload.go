@@ -66,7 +66,7 @@ func (a *archive) upload(ctx context.Context, s *segment) error {
 		return err
 	}
 	// These go first, so that no file is found without them.
-	err = objects.PutBytes(ctx, a.Store, seekKey(key), seekIndex{h.fingerprint, s.end(), x.all()}.encode())
+	err = objects.PutBytes(ctx, a.Store, seekKey(key), x.Index(h.fingerprint).Encode())
 	if err == nil {
 		err = objects.PutBytes(ctx, a.Store, objects.SumsKey(key), digest.Sums())
 	}
@@ -81,7 +81,7 @@ func (a *archive) upload(ctx context.Context, s *segment) error {
 	} else if stored != digest.SHA256 {
 		return fmt.Errorf("%v/%s lacks the checksum that it was just uploaded with: the store must keep x-amz-meta headers", a.Store, key)
 	}
-	s.newestEvent.Store(x.whole.newest)
+	s.newestEvent.Store(x.Whole().Newest)
 	a.log.logger.Info("archived", zap.String("file", s.path()), zap.String("key", key))
 	return nil
 }

@@ -3,7 +3,6 @@ package relaylog
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,8 +11,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/mysql-relay/relay/internal/gtid"
-	"github.com/mysql-relay/relay/internal/vfs"
 	"github.com/mysql-relay/relay/relaylog/objects"
 )
 
@@ -36,85 +33,6 @@ func (s *segment) key() string {
 }
 
 func seekKey(key string) string { return seekDir + "/" + key + ".idx" }
-
-const archivedName = "archived.json"
-
-// archivedList remembers what the archive was seen to hold, so that a restart
-// needs no answer from the store. A listing rebuilds it.
-type archivedList struct {
-	Format int            `json:"format"`
-	Store  string         `json:"store"`
-	Files  []archivedFile `json:"files"`
-	Next   string         `json:"next"` // the file after the last
-}
-
-type archivedFile struct {
-	Path     string    `json:"path"`
-	Size     int64     `json:"size"`
-	Modified time.Time `json:"modified"`
-	// Previous is given for the files that gtid_purged may start from.
-	Previous    *gtid.Set `json:"previous,omitempty"`
-	NewestEvent uint32    `json:"newest_event,omitempty"`
-}
-
-func (a *archive) storeName() string { return a.Store.String() + " at " + a.Store.Endpoint() }
-
-// saveList records the archived files among segments, and those just uploaded.
-func (a *archive) saveList(segments, uploaded []*segment) error {
-	list := archivedList{Format: formatVersion, Store: a.storeName()}
-	for i, s := range segments {
-		if list.Next = s.path(); !s.archived.Load() && !slices.Contains(uploaded, s) {
-			break
-		}
-		f := archivedFile{Path: s.path(), Size: s.size.Load(), Modified: s.modified, NewestEvent: s.newestEvent.Load()}
-		if i == 0 || s.generation != segments[i-1].generation {
-			// If it cannot be read now, more counts as purged until the next listing.
-			if previous, err := s.previousGTIDs(); err == nil {
-				f.Previous = &previous
-			}
-		}
-		list.Files = append(list.Files, f)
-	}
-	data, err := json.Marshal(list)
-	if err != nil {
-		return err
-	}
-	return vfs.Replace(a.log.fs, a.log.path(archivedName), data)
-}
-
-// loadList puts the files that only the archive holds before the local ones.
-func (a *archive) loadList(m *manifest, local []*segment) []*segment {
-	a.known.Store(a.log.readOnly) // for that, no listing will come
-	var list archivedList
-	data, err := vfs.ReadFile(a.log.fs, a.log.path(archivedName))
-	if err != nil || json.Unmarshal(data, &list) != nil || list.Store != a.storeName() || len(local) == 0 {
-		return local
-	}
-	first := slices.IndexFunc(list.Files, func(f archivedFile) bool { return f.Path == local[0].path() })
-	if first < 0 {
-		if first = len(list.Files); list.Next != local[0].path() {
-			return local
-		}
-	}
-	var history []*segment
-	for _, f := range list.Files[:first] {
-		generation, name := cutGeneration(f.Path, "/")
-		if generation == 0 || int(generation) > len(m.Generations) {
-			return local
-		}
-		history = append(history, a.newRemote(m, generation, name, objects.Info{Size: f.Size, Modified: f.Modified}))
-	}
-	all := chain(history, local)
-	for i, f := range list.Files[:min(len(list.Files), len(all)-1)] {
-		if s := all[i]; s.path() == f.Path {
-			s.archived.Store(true)
-			s.newestEvent.Store(f.NewestEvent)
-			s.previous = f.Previous
-		}
-	}
-	a.known.Store(true)
-	return all
-}
 
 // unlessUnlisted replaces a verdict on what lies before the log's first file,
 // for as long as the archive may yet turn out to hold more.
@@ -146,6 +64,34 @@ func chain(earlier, later []*segment) []*segment {
 		s.next.Store(all[i+1])
 	}
 	return all
+}
+
+// expire applies the archive's retention, to files that only it holds and that
+// no reader of this relay needs. The newest stays, for a relay to start from.
+func (a *archive) expire(ctx context.Context) error {
+	if a.Retention == 0 {
+		return nil
+	}
+	segments, n := a.log.view().segments, 0
+	for n+1 < len(segments) && segments[n].remote.Load() && segments[n+1].archived.Load() && time.Since(segments[n].modified) > a.Retention && segments[n].retire(false) {
+		n++
+	}
+	if n == 0 {
+		return nil
+	}
+	if err := a.replaceHistory(n, nil); err != nil {
+		return err
+	}
+	for _, s := range segments[:n] {
+		// The file goes last: until then a listing finds it, and it expires again.
+		for _, key := range []string{seekKey(s.key()), objects.SumsKey(s.key()), s.key()} {
+			if err := a.Store.Remove(ctx, key); err != nil {
+				return err
+			}
+		}
+		a.log.logger.Info("removed from the archive", zap.String("key", s.key()))
+	}
+	return nil
 }
 
 // reconcile brings the log in line with a fresh listing: it forgets files that

@@ -32,7 +32,7 @@ func (w *Writer) manifestChange(h *head) (func(*manifest), error) {
 		if n := len(m.Generations); n > 0 {
 			last := &m.Generations[n-1]
 			last.Jumps = last.jumpsUpTo(v.newest().name)
-			last.LastFile, last.LastSize, last.Ended = v.newest().name, v.end.offset, time.Now().UTC()
+			last.LastFile, last.LastSize, last.Ended = v.newest().name, v.end.Offset, time.Now().UTC()
 			if came := g.Continues && g.Source == last.Source && ending.Next == w.next.name; !came {
 				last.NextFile = ending.Next
 			}
