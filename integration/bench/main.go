@@ -1,5 +1,5 @@
-// Command bench measures the relay beside MySQL 8.4 in one run and prints one
-// table. docs/performance.md gives the method. It needs Linux and sysbench.
+// Command bench measures the relay beside MySQL 8.4 in one run and prints
+// Markdown tables. docs/performance.md gives the method. It needs Linux and sysbench.
 package main
 
 import (
@@ -87,20 +87,29 @@ func main() {
 		os.Exit(2)
 	}
 
-	var results table
+	var results, ofShapes table
 	code := 0
 	for _, g := range chosen {
-		started := time.Now()
+		into, started := &results, time.Now()
+		if strings.HasPrefix(g.name, shapePrefix) {
+			into = &ofShapes
+		}
 		code = harness.Run(func(t harness.T) {
 			harness.RelayBinary(t) // built before anything is timed
-			g.run(&bench{T: t, table: &results, size: int64(size), runs: *runs, paths: paths})
+			g.run(&bench{T: t, table: into, size: int64(size), runs: *runs, paths: paths})
 		})
 		fmt.Fprintf(os.Stderr, "%s took %.0f s\n", g.name, time.Since(started).Seconds())
 		if code != 0 {
 			break
 		}
 	}
-	results.print(os.Stdout)
+	if results.rows != nil {
+		results.print(os.Stdout)
+	}
+	if ofShapes.rows != nil {
+		ofShapes.print(os.Stdout)
+		ofShapes.printByShape(os.Stdout)
+	}
 	if *plot != "" {
 		if err := os.WriteFile(*plot, []byte(results.plot()), 0o644); err != nil {
 			fmt.Fprintln(os.Stderr, err)

@@ -1,12 +1,6 @@
 package main
 
-import (
-	"fmt"
-	"io"
-	"math"
-	"strconv"
-	"text/tabwriter"
-)
+import "fmt"
 
 // A comparison is one figure of the relay's beside the same figure of a peer's.
 type comparison struct {
@@ -18,7 +12,8 @@ type row struct {
 	comparison
 	result, target string
 	met            bool
-	ratio, wanted  float64 // 0 unless the target is a ratio
+	ratio          float64 // how many times better than the peer; 0 if that is not the point
+	wanted         float64 // 0 unless the target is a ratio
 }
 
 type table struct{ rows []row }
@@ -35,36 +30,13 @@ func (t *table) ratio(c comparison, ratio, factor float64, direction string) {
 
 // atMost adds a row whose target is a ceiling on the relay's figure.
 func (t *table) atMost(c comparison, ceiling float64) {
-	t.rows = append(t.rows, row{comparison: c, target: "<= " + figure(ceiling), met: c.relay <= ceiling})
+	t.rows = append(t.rows, row{comparison: c, target: "≤ " + figure(ceiling), met: c.relay <= ceiling})
 }
 
 // beside adds a row of times that has no target.
 func (t *table) beside(c comparison) {
-	t.rows = append(t.rows, row{comparison: c, result: figure(c.peer/c.relay) + "x as fast"})
+	t.rows = append(t.rows, row{comparison: c, result: figure(c.peer/c.relay) + "x as fast", ratio: c.peer / c.relay})
 }
 
 // context adds a row that has no target.
 func (t *table) context(c comparison) { t.rows = append(t.rows, row{comparison: c}) }
-
-func (t *table) print(out io.Writer) {
-	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, "PATH\tUNIT\tPEER\t\tRELAY\tRATIO\tTARGET\t")
-	for _, r := range t.rows {
-		verdict := ""
-		if r.met {
-			verdict = "met"
-		} else if r.target != "" {
-			verdict = "MISSED"
-		}
-		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", r.path, r.unit, r.peerName, figure(r.peer), figure(r.relay), r.result, r.target, verdict)
-	}
-	_ = w.Flush() // there is nowhere else to report
-}
-
-// figure prints at least three significant digits.
-func figure(x float64) string {
-	if x == 0 {
-		return "0"
-	}
-	return strconv.FormatFloat(x, 'f', max(0, 2-int(math.Floor(math.Log10(math.Abs(x))))), 64)
-}
