@@ -42,11 +42,15 @@ type rights struct {
 	proxy *conf.Account
 }
 
-// Reload takes the users and certificates of cfg, and disconnects the users
+// Reload takes the users, filters and certificates of cfg, and disconnects the users
 // that are gone or whose rights differ. After an error nothing has changed.
 func (s *Server) Reload(cfg *conf.Config) error {
 	tlsConfig, err := login.TLSConfig(cfg.Server, cfg.DataDir)
 	if err != nil {
+		return err
+	}
+	// First, so that no new password or proxy account works without its filter.
+	if err := s.filters.Load(cfg); err != nil {
 		return err
 	}
 	next := &access{accounts: map[string]*account{}, tls: tlsConfig, requireTLS: cfg.Server.RequireTLS}

@@ -53,6 +53,7 @@ func (f *fixture) Chain() string                { return "" }
 func (f *fixture) Following() bool              { return true }
 
 func (f *fixture) Of(string) (*filter.Filter, error) { return nil, nil }
+func (f *fixture) Load(*conf.Config) error           { return nil }
 
 func (f *fixture) Send(ctx context.Context, _ *wire.Conn, req dump.Request) error {
 	select {

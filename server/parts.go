@@ -36,6 +36,8 @@ type DialPrimary func(ctx context.Context, account conf.Account, capabilities ..
 // Filters gives each user's filter, or nil for one who sees everything.
 type Filters interface {
 	Of(user string) (*filter.Filter, error)
+	// Load replaces them all, or after an error none.
+	Load(cfg *conf.Config) error
 }
 
 // Sender answers dump commands.

@@ -177,9 +177,6 @@ func (r *relay) reload(settings *conf.Flags) {
 		}
 		err = r.server.Reload(cfg)
 	}
-	if err == nil {
-		err = r.filters.Load(cfg)
-	}
 	if err != nil {
 		r.logger.Error("cannot reload the configuration; the old one stays", zap.Error(err))
 		return
