@@ -38,7 +38,7 @@ func (p *preparedStatement) size() int { return len(p.call.text) + preparedOverh
 
 func (s *session) prepare(ctx context.Context, packet []byte) (err error) {
 	p := &preparedStatement{call: call{text: string(packet[1:]), binary: true}}
-	if p.call.statement, err = query.Parse(p.call.text, s.server.version()); err != nil {
+	if p.call.statement, err = query.Parse(p.call.text, s.dialect()); err != nil {
 		return err
 	}
 	p.parameters.Count = p.call.statement.Parameters()

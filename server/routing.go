@@ -60,14 +60,18 @@ func (s *session) checkPrepareSource(ctx context.Context, prepare query.Prepare)
 	}
 	var rows [][]string
 	err := s.useLink(ctx, func() (err error) {
-		rows, err = s.primary.link.Query("SELECT " + prepare.Source)
+		// These are the bytes that the primary will parse, whatever the session has set for results.
+		rows, err = s.primary.link.Query("SELECT CAST(CAST(" + prepare.Source + " AS CHAR) AS BINARY) LIMIT 1")
+		if s.primary.guard != nil && err != nil { // its text may quote a value
+			return cmp.Or(s.vet(), err)
+		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	if len(rows) == 1 {
-		inner, err := query.Parse(rows[0][0], s.server.version())
+		inner, err := query.Parse(rows[0][0], s.dialect())
 		if _, evaluable := inner.(query.Evaluable); err != nil || evaluable || s.belongsToPrimary(inner) {
 			return cmp.Or(err, s.checkNames(rows[0][0]))
 		}

@@ -225,13 +225,18 @@ func useStatement(database string) string {
 func (s *session) reply() result.Writer {
 	const lasting = mysql.SERVER_STATUS_IN_TRANS | mysql.SERVER_STATUS_AUTOCOMMIT |
 		mysql.SERVER_STATUS_NO_BACKSLASH_ESCAPED | mysql.SERVER_STATUS_IN_TRANS_READONLY
-	switch {
-	case s.primary.isOpen():
-		return result.Writer{To: s.conn, Status: s.primary.link.Status & lasting}
-	case s.sql.Setting("autocommit").Text == "OFF":
-		return result.Writer{To: s.conn}
+	w := result.Writer{To: s.conn}
+	if s.primary.isOpen() {
+		w.Status = s.primary.link.Status & lasting
+		return w
 	}
-	return result.Writer{To: s.conn, Status: mysql.SERVER_STATUS_AUTOCOMMIT}
+	if s.sql.Setting("autocommit").Text != "OFF" {
+		w.Status |= mysql.SERVER_STATUS_AUTOCOMMIT
+	}
+	if s.dialect().NoBackslashEscapes { // drivers escape values by this, from their first statement on
+		w.Status |= mysql.SERVER_STATUS_NO_BACKSLASH_ESCAPED
+	}
+	return w
 }
 
 // timeout returns a session variable that counts seconds, or fallback if it is not set.

@@ -34,15 +34,24 @@ func (s *session) replyTo(c call) result.Writer {
 // none reaches the primary behind another.
 func (s *session) query(ctx context.Context, text string) (err error) {
 	for c := (call{more: true}); c.more && err == nil; {
+		d := s.dialect()
 		if c.text, text = text, ""; s.multiStatements {
-			c.text, text = query.Cut(c.text)
+			c.text, text = query.Cut(c.text, d)
 		}
 		c.more = text != ""
-		if c.statement, err = query.Parse(c.text, s.server.version()); err == nil {
+		if c.statement, err = query.Parse(c.text, d); err == nil {
 			err = s.execute(ctx, c)
 		}
 	}
 	return err
+}
+
+func (s *session) dialect() query.Dialect {
+	d := s.sql.Dialect(s.server.version(), s.server.upstream.Variables()["sql_mode"])
+	if s.primary.isOpen() { // it knows of settings that the relay cannot evaluate
+		d.NoBackslashEscapes = s.primary.link.Status&mysql.SERVER_STATUS_NO_BACKSLASH_ESCAPED != 0
+	}
+	return d
 }
 
 func (s *session) execute(ctx context.Context, c call) error {
@@ -58,6 +67,7 @@ func (s *session) execute(ctx context.Context, c call) error {
 		if err := s.checkPrepareSource(ctx, statement); err != nil {
 			return err
 		}
+		c.text = statement.Text()
 	}
 	if s.belongsToPrimary(c.statement) {
 		return s.forwardCall(ctx, mysql.COM_QUERY, c)

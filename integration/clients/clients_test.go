@@ -57,6 +57,7 @@ func TestClients(t *testing.T) {
 	t.Run("proxy for a filtered user", s.proxyWithFilter)
 	t.Run("mysqldump", s.mysqldump)
 	t.Run("primary out of reach", s.primaryOutOfReach)
+	t.Run("verbatim strings", s.verbatimStrings)
 }
 
 func (s *site) programs(t *testing.T) {

@@ -71,6 +71,64 @@ func (s *site) proxy(t *testing.T) {
 	})
 	t.Run("large and prepared", s.largeAndPrepared)
 	t.Run("never KILL", s.neverKill)
+	t.Run("nor in disguise", s.disguised)
+	t.Run("cut as the primary would", s.cutInAnyDialect)
+}
+
+// disguised tries settings under which the primary reads a statement otherwise than the relay does.
+func (s *site) disguised(t *testing.T) {
+	for _, tc := range []struct {
+		setting, statement string
+		code               int
+	}{
+		{"NAMES latin1", "KILL\xa0ID", 1094},
+		{"NAMES latin2", "KILL\xa0ID", 1064},
+		{"NAMES latin1", "--\xa0\nKILL ID", 1064},
+		{"NAMES latin2", "STOP \xa0REPLICA", 1064},
+		{"NAMES latin1", "SHOW BINARY --\xa0\nLOGS", 1064},
+		{"NAMES latin2", "PREPARE s FROM 'KILL\xa0ID'", 1064},
+		{"character_set_results = utf16", "PREPARE s FROM 'KILL ID'", 1295},
+		{"character_set_results = NULL, @k = CONVERT('KILL ID' USING utf32)", "PREPARE s FROM @'k'", 1295},
+		{"sql_mode = TRIM('ANSI_QUOTES'), @k = 'KILL ID'", `PREPARE "\" FROM @k -- " FROM 'DO 1'`, 1064},
+	} {
+		bystander, session := s.primary.Connect(t), s.cdc.Connect(t)
+		aim := strings.NewReplacer("ID", fmt.Sprint(bystander.GetConnectionID())).Replace
+		session.Exec(t, aim("SET "+tc.setting))
+		wantError(t, session, aim(tc.statement), tc.code)
+		wantError(t, session, "EXECUTE s", 1243)
+		harness.Check(t, bystander.Ping())
+	}
+	session := s.cdc.Connect(t)
+	session.Exec(t, "SET sql_select_limit = 0, @`a b` = 'DO 1'", "/*!50000 PREPARE `s 1` FROM @`a b` */ -- fine", "EXECUTE `s 1`")
+}
+
+// cutInAnyDialect has strings end in a backslash. A cut at the semicolon after one would lose the WHERE.
+func (s *site) cutInAnyDialect(t *testing.T) {
+	for setting, value := range map[string]string{
+		"sql_mode = NO_BACKSLASH_ESCAPES":                  `'\'`,
+		"sql_mode = REPLACE('NO_BACKSLASH_ESCAPES', 1, 1)": `'\'`,
+		"NAMES sjis":                                       "'\x95\\'",
+		"sql_mode = ANSI":                                  `1 AS "\"`,
+	} {
+		got, err := s.several(t, fmt.Sprintf("SET %s; SELECT 'all', %s FROM (SELECT 1) t -- %s;\nWHERE FALSE; SELECT 'next'", setting, value, value[len(value)-1:]))
+		if want := []string{"", "next"}; !slices.Equal(got, want) || err != nil {
+			t.Errorf("with %s: got %q, %v; want %q", setting, got, err, want)
+		}
+	}
+}
+
+// verbatimStrings requires that a driver learns at login how the primary wants values escaped.
+func (s *site) verbatimStrings(t *testing.T) {
+	s.primary.Exec(t, "SET GLOBAL sql_mode = NO_BACKSLASH_ESCAPES")
+	defer s.primary.Exec(t, "SET GLOBAL sql_mode = DEFAULT")
+	harness.WaitTrue(t, "the relay's copy", func() bool { return s.relay.Value(t, "SELECT @@global.sql_mode") == "NO_BACKSLASH_ESCAPES" })
+	for _, user := range []harness.Endpoint{s.relay.Endpoint, s.cdc} {
+		session := user.Connect(t)
+		if status := session.StatusString(); !strings.Contains(status, "NO_BACKSLASH") {
+			t.Errorf("%s logs in with %s", user.User, status)
+		}
+		wantRow(t, session, `SELECT 'a\n\'`, `a\n\`)
+	}
 }
 
 func (s *site) largeAndPrepared(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/pingcap/tidb/pkg/parser"
 	"github.com/pingcap/tidb/pkg/parser/ast"
+	tidb "github.com/pingcap/tidb/pkg/parser/mysql"
 	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's only implementation of literals outside TiDB
 
 	"github.com/mysql-relay/relay/internal/sqltext"
@@ -21,31 +22,24 @@ import (
 // longest statement of a known client has about a hundred.
 const maxTokens = 4096
 
-// Parse reads one statement as a server of the given version would. It fails
-// only for an empty one, one that begins with a letter outside ASCII, or a
-// replication statement with a mistake in it.
-func Parse(text, serverVersion string) (Statement, error) {
-	r := reader{Lexer: lexer(text)}
-	if strings.Contains(text, "/*!") {
-		var major, minor, patch int
-		_, _ = fmt.Sscanf(serverVersion, "%d.%d.%d", &major, &minor, &patch) // missing parts count as 0
-		r.Version = major*10000 + minor*100 + patch
-	}
+// Parse reads one statement as the primary would. It fails
+// only for an empty one, one whose first words are unclear, or a replication
+// statement with a mistake in it.
+func Parse(text string, d Dialect) (Statement, error) {
+	r := reader{Lexer: d.lexer(text), dialect: d}
 	if strings.Trim(text, "; \t\r\n") == "" {
 		return nil, mysql.NewDefaultError(mysql.ER_EMPTY_QUERY)
 	}
-	// In some character sets such a byte is a blank, and the primary would find a KILL behind it.
-	if first := r.Peek(); first.Kind == sqltext.Word && first.Key[0] >= utf8.RuneSelf {
-		r.expected("a keyword")
-		return nil, syntaxError(r.Err)
+	if err := r.checkOpening(); err != nil {
+		return nil, syntaxError(err)
 	}
 	start := r.Lexer
 	statement := r.replicationStatement()
 	switch {
 	case statement == nil && isForPrimary(start):
-		return Other{text: text, version: r.Version}, nil
+		return Other{text: text, dialect: d}, nil
 	case statement == nil:
-		return parseEvaluable(text, r.Version), nil
+		return parseEvaluable(text, d), nil
 	}
 	if r.SkipAll(";"); r.Peek().Kind != sqltext.EndOfText {
 		r.expected("the end of the statement")
@@ -56,12 +50,38 @@ func Parse(text, serverVersion string) (Statement, error) {
 	return statement, nil
 }
 
+// undecidedWords are those after which a statement may still be the relay's or the primary's.
+var undecidedWords = []string{"START", "STOP", "SHOW", "BINARY", "LOG", "MASTER", "BINLOG", "RELAYLOG", "REPLICA", "SLAVE", "FULL"}
+
+// checkOpening requires plain keywords for as long as they decide where the
+// statement goes. In some character sets a byte outside ASCII is a blank, or
+// opens a comment after "--", and the primary would find a KILL around it.
+func (r reader) checkOpening() error {
+	for {
+		t := r.Peek()
+		if t.Kind == sqltext.EndOfText || t.Key == "(" || t.Key == ";" {
+			return nil
+		}
+		if t.Kind != sqltext.Word || !isASCII(t.Key) {
+			r.expected("a keyword")
+			return r.Err
+		}
+		if !r.AcceptAny(undecidedWords...) {
+			return nil
+		}
+	}
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(c rune) bool { return c >= utf8.RuneSelf })
+}
+
 // Cut splits off the first of several statements; rest is empty after the last.
-func Cut(text string) (first, rest string) {
+func Cut(text string, d Dialect) (first, rest string) {
 	if !strings.Contains(text, ";") {
 		return text, ""
 	}
-	l := lexer(text)
+	l := d.lexer(text)
 	// A routine's body holds semicolons of its own, so it is never split.
 	if l.AcceptAny("CREATE", "ALTER") && l.AcceptAny("DEFINER", "PROCEDURE", "FUNCTION", "TRIGGER", "EVENT") || l.SkipTo(";") == "" {
 		return text, ""
@@ -79,8 +99,6 @@ func MayHoldSecret(text string) bool {
 	return strings.Contains(upper, "PASSWORD") || strings.Contains(upper, "IDENTIFIED")
 }
 
-func lexer(text string) sqltext.Lexer { return sqltext.Lexer{Text: text, Charset: "utf8mb4"} }
-
 // evaluableStarts are the words with which a statement that the relay evaluates can begin.
 var evaluableStarts = []string{"SELECT", "SET", "SHOW", "USE", "BEGIN", "START", "COMMIT", "ROLLBACK", "(", ";"}
 
@@ -93,14 +111,14 @@ func isForPrimary(l sqltext.Lexer) bool {
 	return first.Kind != sqltext.EndOfText && !slices.Contains(evaluableStarts, first.Key)
 }
 
-func parseEvaluable(text string, version int) Statement {
-	code, markers, ok := bareCode(text, version)
+func parseEvaluable(text string, d Dialect) Statement {
+	code, markers, ok := bareCode(text, d)
 	if !ok {
 		return Other{}
 	}
-	switch nodes, err := parseTiDB(code); {
+	switch nodes, err := parseTiDB(code, d); {
 	case err != nil || len(nodes) > 1:
-		return Other{text: text, version: version}
+		return Other{text: text, dialect: d}
 	case len(nodes) == 0: // comments alone
 		return Evaluable{}
 	default:
@@ -110,9 +128,8 @@ func parseEvaluable(text string, version int) Statement {
 
 // bareCode leaves the tokens alone, each at its own offset, for the TiDB parser,
 // which would run comments that MySQL skips. It fails for what that must not be given.
-func bareCode(text string, version int) (_ string, markers []int, ok bool) {
-	l, code := lexer(text), bytes.Repeat([]byte(" "), len(text))
-	l.Version = version
+func bareCode(text string, d Dialect) (_ string, markers []int, ok bool) {
+	l, code := d.lexer(text), bytes.Repeat([]byte(" "), len(text))
 	for count, t := 0, l.Next(); t.Kind != sqltext.EndOfText; count, t = count+1, l.Next() {
 		copy(code[t.Start:], text[t.Start:t.End])
 		switch {
@@ -127,8 +144,8 @@ func bareCode(text string, version int) (_ string, markers []int, ok bool) {
 
 // SyntaxError says why the text is not one statement that the relay's parser knows, if it can tell.
 func (o Other) SyntaxError() error {
-	code, _, _ := bareCode(o.text, o.version)
-	nodes, err := parseTiDB(code)
+	code, _, _ := bareCode(o.text, o.dialect)
+	nodes, err := parseTiDB(code, o.dialect)
 	if len(nodes) > 1 {
 		return fmt.Errorf("%d statements, though the client did not ask for several at once", len(nodes))
 	}
@@ -137,7 +154,7 @@ func (o Other) SyntaxError() error {
 
 var parsers = sync.Pool{New: func() any { return parser.New() }}
 
-func parseTiDB(text string) (nodes []ast.StmtNode, err error) {
+func parseTiDB(text string, d Dialect) (nodes []ast.StmtNode, err error) {
 	// The parser panics on some literals, such as a number of 90 digits.
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -145,6 +162,7 @@ func parseTiDB(text string) (nodes []ast.StmtNode, err error) {
 		}
 	}()
 	p, _ := parsers.Get().(*parser.Parser)
+	p.SetSQLMode(tidb.SQLMode(d.sqlMode()))
 	nodes, _, err = p.ParseSQL(text)
 	nodes = append([]ast.StmtNode(nil), nodes...) // the parser reuses its slice
 	parsers.Put(p)

@@ -29,6 +29,8 @@ func (g globals) Names(context.Context) ([]string, error) { return slices.Collec
 
 func (g globals) Status() map[string]string { return g }
 
+var plain = Dialect{Version: "8.4.2-log"}
+
 func newSession() *Session {
 	return &Session{Globals: globals{
 		"time_zone": "SYSTEM", SystemOffsetVariable: "-21600", "autocommit": "ON",
@@ -38,7 +40,7 @@ func newSession() *Session {
 
 // run returns a statement's first row, with | between values.
 func run(ctx context.Context, s *Session, text string) (string, error) {
-	statement, err := Parse(text, "8.4.2-log")
+	statement, err := Parse(text, s.Dialect(plain.Version, ""))
 	evaluable, ok := statement.(Evaluable)
 	if !ok {
 		return "", errors.Join(err, ErrNeedsPrimary)
@@ -68,10 +70,10 @@ func TestReplicationStatements(t *testing.T) {
 		"STOP SLAVE SQL_THREAD":                                     SetReplica{ApplierOnly: true},
 		"START REPLICA SQL_THREAD, IO_THREAD":                       SetReplica{Running: true},
 		"START REPLICA UNTIL SQL_AFTER_MTS_GAPS":                    Refused{What: "START REPLICA with UNTIL"},
-		"PREPARE `a b` FROM @text;":                                 Prepare{Source: "@text"},
+		"PREPARE `a b` FROM @text;":                                 Prepare{Name: "`a b`", Source: "@text"},
 		"CHANGE MASTER TO master_host='h', GET_MASTER_PUBLIC_KEY=1": ChangeSource{Options: []Option{{"SOURCE_HOST", "h"}, {"GET_SOURCE_PUBLIC_KEY", "1"}}},
 	} {
-		if got, err := Parse(text, "8.4.2-log"); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := Parse(text, plain); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %#v, %v", text, got, err)
 		}
 	}
@@ -80,7 +82,7 @@ func TestReplicationStatements(t *testing.T) {
 		"KILL 1, 2": mysql.ER_PARSE_ERROR, "SHOW BINLOG EVENTS IN 'a": mysql.ER_PARSE_ERROR, "CHANGE MASTER TO": mysql.ER_PARSE_ERROR,
 		"STOP REPLICA FOR CHANNEL 'a'": erNoSuchChannel, "\xa0KILL 1": mysql.ER_PARSE_ERROR,
 	} {
-		if got, err := Parse(text, "8.4.2-log"); err == nil || result.AsMySQL(err).Code != code {
+		if got, err := Parse(text, plain); err == nil || result.AsMySQL(err).Code != code {
 			t.Errorf("%s: got %#v, %v; want error %d", text, got, err, code)
 		}
 	}
@@ -92,7 +94,7 @@ func TestCut(t *testing.T) {
 		"CREATE PROCEDURE p() BEGIN a; END": {"CREATE PROCEDURE p() BEGIN a; END", ""},
 		"CREATE TABLE event (a INT); b":     {"CREATE TABLE event (a INT)", " b"},
 	} {
-		if first, rest := Cut(text); first != want[0] || rest != want[1] {
+		if first, rest := Cut(text, plain); first != want[0] || rest != want[1] {
 			t.Errorf("%s: got %q and %q", text, first, rest)
 		}
 	}
@@ -143,7 +145,7 @@ func FuzzStatement(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		first, rest := Cut(text)
+		first, rest := Cut(text, plain)
 		if !strings.HasPrefix(text, first) || !strings.HasSuffix(text, rest) || rest != "" && len(rest) >= len(text) {
 			t.Errorf("cut into %q and %q", first, rest)
 		}

@@ -17,7 +17,10 @@ const erNoSuchChannel = 3074
 
 // reader parses the replication statements, in old and new spellings. After a
 // mistake the text seems to have ended, and Err says why.
-type reader struct{ sqltext.Lexer }
+type reader struct {
+	sqltext.Lexer
+	dialect Dialect
+}
 
 // replicationStatement returns nil if the text is another kind of statement.
 func (r *reader) replicationStatement() Statement {
@@ -52,11 +55,28 @@ func (r *reader) replicationStatement() Statement {
 	case "SHUTDOWN", "RESTART", "CLONE":
 		return r.refuse(first)
 	case "PREPARE":
-		r.Next()
-		r.expect("FROM")
-		return Prepare{Source: r.rest()}
+		return r.prepare()
 	}
 	return nil
+}
+
+func (r *reader) prepare() Statement {
+	t := r.Peek()
+	name := r.Text[t.Start:t.End]
+	if !t.IsName() || !isASCII(name) || name[0] == '"' { // the relay may not know the primary's ANSI_QUOTES
+		r.expected("a name in ASCII, bare or in backticks,")
+	}
+	r.Next()
+	r.expect("FROM")
+	first := r.Peek()
+	if first.Kind != sqltext.String && first.Kind != sqltext.Variable {
+		r.expected("text in quotes or a user variable")
+	}
+	last := r.Next()
+	if r.Text[first.Start:first.End] == "@" { // its name is in quotes
+		last = r.Next()
+	}
+	return Prepare{Name: name, Source: r.Text[first.Start:last.End]}
 }
 
 // setNames reads a lone SET NAMES. The TiDB parser knows only a few character
@@ -221,7 +241,7 @@ func (r *reader) rest() string {
 }
 
 func (r *reader) expression() Expression {
-	if statement, ok := parseEvaluable("DO "+r.rest(), r.Version).(Evaluable); ok {
+	if statement, ok := parseEvaluable("DO "+r.rest(), r.dialect).(Evaluable); ok {
 		if do, ok := statement.node.(*ast.DoStmt); ok && len(do.Exprs) == 1 {
 			return Expression{do.Exprs[0], statement.markers}
 		}

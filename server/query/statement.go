@@ -40,15 +40,18 @@ type Evaluable struct {
 type Other struct {
 	is
 	text    string
-	version int
+	dialect Dialect
 }
 
 // Prepare is PREPARE name FROM source.
 type Prepare struct {
 	is
-	// Source is a string literal or a user variable, as typed.
-	Source string
+	// Both are as typed. Source is a string literal or a user variable.
+	Name, Source string
 }
+
+// Text spells the statement with nothing else in it, so that the primary can find no other source.
+func (p Prepare) Text() string { return "PREPARE " + p.Name + " FROM " + p.Source }
 
 // Refused is a statement that acts on the server it is sent to, which the relay
 // does not carry out and must not pass on.
