@@ -30,7 +30,7 @@ const (
 // Query, and is closed when the context given to Connect ends.
 type Conn struct {
 	*client.Conn
-	socket net.Conn // under any TLS
+	socket *socket
 	stop   func() bool
 }
 
@@ -71,7 +71,7 @@ func (l *login) tlsRefused(err error) bool {
 
 func (l *login) run(ctx context.Context) (_ *Conn, err error) {
 	deadline := time.Now().Add(connectTimeout)
-	socket, err := (&net.Dialer{Deadline: deadline}).DialContext(ctx, "tcp", l.address)
+	socket, err := dial(ctx, l.address, deadline)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (l *login) run(ctx context.Context) (_ *Conn, err error) {
 	if l.tls != nil && !offersTLS && !l.tlsOptional {
 		return nil, errors.New(`the server offers no TLS: enable it there, or set upstream.tls = "preferred"`)
 	}
-	dial := func(context.Context, string, string) (net.Conn, error) { return wire.Unread(socket, greeting), nil }
+	dialled := func(context.Context, string, string) (net.Conn, error) { return wire.Unread(socket, greeting), nil }
 	setUp := func(conn *client.Conn) error {
 		conn.SetAttributes(map[string]string{"program_name": "relay"})
 		if l.tlsBegun = l.tls != nil && offersTLS; l.tlsBegun {
@@ -99,7 +99,7 @@ func (l *login) run(ctx context.Context) (_ *Conn, err error) {
 		}
 		return nil
 	}
-	c.Conn, err = client.ConnectWithDialer(ctx, "tcp", l.address, l.account.User, l.account.Password.Reveal(), "", dial, append([]client.Option{setUp}, l.options...)...)
+	c.Conn, err = client.ConnectWithDialer(ctx, "tcp", l.address, l.account.User, l.account.Password.Reveal(), "", dialled, append([]client.Option{setUp}, l.options...)...)
 	if err != nil {
 		return nil, fmt.Errorf("logging in: %w", err)
 	}

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,29 +48,29 @@ func (f *Follower) ingest(ctx context.Context, s *server, st *stream) error {
 }
 
 // store is the loop that every event passes through. It writes once for each
-// read from the socket, and never waits for a sync except at a rotation.
+// batch, and waits for a sync only where a file begins unannounced.
 func (f *Follower) store(st *stream, w *relaylog.Writer, ackDue chan<- struct{}) error {
 	var arrived batch
-	for owesAck := false; ; {
-		if !st.packets.Ready() {
-			if err := w.Flush(); err != nil {
-				return err
-			}
-			if owesAck {
-				owesAck = false
-				select {
-				case ackDue <- struct{}{}:
-				default: // the one that is due will cover this too
-				}
-			}
-			f.meter.record(&arrived)
+	st.inBatches(func() (bool, error) {
+		if err := w.Flush(); err != nil {
+			return false, err
 		}
+		awaited := arrived.wantsAck
+		if awaited {
+			select {
+			case ackDue <- struct{}{}:
+			default: // the one that is due will cover this too
+			}
+		}
+		f.meter.record(&arrived)
+		return awaited, nil
+	})
+	for {
 		e, wantsAck, err := st.next()
 		if err != nil {
-			return fmt.Errorf("at %v: %w", w.Position(), err)
+			return cmp.Or(w.Flush(), fmt.Errorf("at %v: %w", w.Position(), err))
 		}
-		owesAck = owesAck || wantsAck
-		arrived.add(e)
+		arrived.add(e, wantsAck)
 		switch {
 		case e.Kind().IsHeartbeat():
 			f.heartbeats.Add(1)

@@ -31,13 +31,15 @@ type meter struct {
 	sourceFiles []binlog.Position
 }
 
-// batch counts events between two reads from the socket, so that the meter is locked once for all.
+// batch sums up the events that are stored together, so that the meter is locked once for all.
 type batch struct {
 	bytes     int64
 	lastEvent uint32
+	wantsAck  bool
 }
 
-func (b *batch) add(e binlog.Event) {
+func (b *batch) add(e binlog.Event, wantsAck bool) {
+	b.wantsAck = b.wantsAck || wantsAck
 	if !e.Kind().IsHeartbeat() {
 		b.bytes += int64(len(e))
 	}
@@ -51,7 +53,7 @@ func (m *meter) record(b *batch) {
 	m.mu.Lock()
 	m.received, m.lastEvent, m.lastContact = m.received+b.bytes, b.lastEvent, time.Now()
 	m.mu.Unlock()
-	b.bytes = 0
+	b.bytes, b.wantsAck = 0, false
 }
 
 func (m *meter) setSource(files []binlog.Position, clockAhead int64) {

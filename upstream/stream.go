@@ -147,15 +147,22 @@ func (req request) encode() []byte {
 	return append(le.AppendUint32(b, uint32(len(set))), set...)
 }
 
+// inBatches has next call end between batches of events, and always before it waits.
+func (st *stream) inBatches(end func() (awaited bool, _ error)) {
+	st.conn.socket.endBatch, st.packets.ReadTimeout = end, 0 // the socket sets its own deadline
+}
+
 // errDumpEnded is the end of the log for a look, and a shutdown for a replica.
 var errDumpEnded = errors.New("the source ended the dump")
 
 // next returns the next event, valid until the next call, and whether the
 // primary waits for its acknowledgement.
 func (st *stream) next() (e binlog.Event, wantsAck bool, err error) {
-	packet, err := st.readPacket()
-	if err != nil {
-		return nil, false, linkError(err)
+	packet := st.packets.TakeReady()
+	if packet == nil {
+		if packet, err = st.readPacket(); err != nil {
+			return nil, false, linkError(err)
+		}
 	}
 	switch {
 	case len(packet) > 0 && packet[0] == mysql.ERR_HEADER:

@@ -117,6 +117,22 @@ func (c *Conn) Ready() bool {
 	return len(unread) >= HeaderSize && len(unread)-HeaderSize >= int(binary.LittleEndian.Uint32(unread)&MaxPart)
 }
 
+// TakeReady is a quicker ReadPart for a packet that has arrived whole and in
+// order. Otherwise it takes nothing and returns nil.
+func (c *Conn) TakeReady() []byte {
+	unread := c.in[c.taken:]
+	if len(unread) < HeaderSize {
+		return nil
+	}
+	header := binary.LittleEndian.Uint32(unread)
+	end := HeaderSize + int(header&MaxPart)
+	if end > len(unread) || uint8(header>>24) != c.sequence {
+		return nil
+	}
+	c.sequence, c.taken = c.sequence+1, c.taken+end
+	return unread[HeaderSize:end:end]
+}
+
 // fill reads until n bytes are unread.
 func (c *Conn) fill(n int) error {
 	unread := c.in[c.taken:]
