@@ -66,6 +66,11 @@ func (s *Shape) Masks(column int) bool {
 	return slices.ContainsFunc(s.masks, func(m columnMask) bool { return m.column == column })
 }
 
+// Reads reports whether Match or Mask looks at a column.
+func (s *Shape) Reads(column int) bool {
+	return s.Masks(column) || slices.ContainsFunc(s.predicates, func(p *where.Predicate) bool { return slices.Contains(p.Columns(), column) })
+}
+
 // Match reports whether a row, before masking, is kept.
 func (s *Shape) Match(row []rows.Value) (bool, error) {
 	for _, predicate := range s.predicates {

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/binary"
@@ -30,6 +31,9 @@ const (
 // Query, and is closed when the context given to Connect ends.
 type Conn struct {
 	*client.Conn
+	// QueryTimeout, if set, replaces the few seconds that Query waits.
+	QueryTimeout time.Duration
+
 	socket *socket
 	stop   func() bool
 }
@@ -175,7 +179,7 @@ func (c *Conn) Quit() {
 // Query runs a statement with a small result, and returns its rows as text.
 func (c *Conn) Query(statement string) (rows [][]string, err error) {
 	defer recoverProtocol(&err)
-	_ = c.socket.SetDeadline(time.Now().Add(silenceTimeout)) // a closed socket fails the query
+	_ = c.socket.SetDeadline(time.Now().Add(cmp.Or(c.QueryTimeout, silenceTimeout))) // a closed socket fails the query
 	defer func() { _ = c.socket.SetDeadline(time.Time{}) }()
 	result, err := c.Execute(statement)
 	if err != nil {
