@@ -72,6 +72,11 @@ func TestCascades(t *testing.T) {
 			undoes(update, "UPDATE d.`pa'rent` SET note = 1")
 			undoes(insert, "INSERT INTO d.`chi``ld` VALUES (9, 9)", "INSERT INTO d.tree VALUES (1, NULL), (2, 1), (3, 2)")
 
+			undoes("INSERT INTO d.tree VALUES (7, 7)")
+			root := logOf(t, m, "INSERT INTO d.tree VALUES (7, 7)")
+			m.Exec(t, "INSERT INTO d.tree VALUES (8, 7)")
+			stopsScript(t, m, undo(root), "rows added since refer to the row of d.tree")
+
 			path := logOf(t, m, insert)
 			for add, takeBack := range map[string]string{
 				"INSERT INTO d.`chi``ld` VALUES (9, 8)": "DELETE FROM d.`chi``ld` WHERE id = 9",
@@ -99,6 +104,24 @@ func TestCascades(t *testing.T) {
 			equal(t, "parents", m.Value(t, "SELECT COUNT(*) FROM d.`pa'rent`"), "3")
 		})
 	}
+}
+
+func TestCascadesThatMeetInOneRow(t *testing.T) {
+	m := server(t, harness.MySQL96)
+	const refers = " REFERENCES a (id) ON UPDATE CASCADE"
+	m.Exec(t, "CREATE DATABASE d", "USE d", "CREATE TABLE a (id INT PRIMARY KEY)", "INSERT INTO a VALUES (1), (2)",
+		"CREATE TABLE pair (x INT, y INT, FOREIGN KEY (x)"+refers+", FOREIGN KEY (y)"+refers+")", "INSERT INTO pair VALUES (1, 1), (1, 2), (1, 1)")
+	bothWays(t, m, "UPDATE d.a SET id = id + 10")
+
+	m.Exec(t, "USE d", "CREATE TABLE person (name CHAR(3) PRIMARY KEY)", "INSERT INTO person VALUES ('ada')",
+		"CREATE TABLE pet (id INT PRIMARY KEY, owner CHAR(3), FOREIGN KEY (owner) REFERENCES person (name) ON UPDATE CASCADE)",
+		"INSERT INTO pet VALUES (1, 'Ada'), (2, 'ada')")
+	bothWays(t, m, "UPDATE d.person SET name = 'bo'")
+
+	// A change that only looks like a cascade must still find its own row.
+	path := logOf(t, m, "SET foreign_key_checks = 0", "UPDATE d.pair SET x = 5 WHERE y = 12")
+	m.Exec(t, "DELETE FROM d.pair WHERE y = 12")
+	stopsScript(t, m, relay(t, "sql", "--undo", path), "is gone")
 }
 
 func TestUndoAfterLaterChanges(t *testing.T) {

@@ -99,6 +99,15 @@ func TestHardCases(t *testing.T) {
 		[]string{"SET sql_generate_invisible_primary_key = ON", "CREATE TABLE t (a INT, g INT AS (a + 1) STORED, h INT DEFAULT 7 INVISIBLE, KEY ((a * 2)))",
 			"INSERT INTO t (a, h) VALUES (1, 1), (1, 2)"},
 		"UPDATE t SET a = 5 WHERE h = 2", "DELETE FROM t WHERE h = 1")
+	run("generated columns that depend on the time zone",
+		[]string{"CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMP, day DATE AS (DATE(at)))", "CREATE TABLE u (s INT, at DATETIME AS (FROM_UNIXTIME(s)))"},
+		"SET time_zone = '+09:00'", "INSERT INTO t (id, at) VALUES (1, '2024-01-01 03:00')", "UPDATE t SET at = '2024-01-02 03:00'",
+		"INSERT INTO u (s) VALUES (100000)", "UPDATE u SET s = 200000")
+	t.Run("nothing but generated columns", func(t *testing.T) {
+		m.Exec(t, "CREATE TABLE d.g (a INT AS (1))", "INSERT INTO d.g VALUES ()")
+		apply(t, m, relay(t, append([]string{"sql", "--undo", logOf(t, m, "INSERT INTO d.g VALUES ()")}, upstream(t, m)...)...))
+		equal(t, "rows", m.Value(t, "SELECT COUNT(*) FROM d.g"), "1")
+	})
 	run("names that end in a backslash",
 		[]string{"CREATE TABLE `運\\` (`a\\` INT, `運` CHAR(9))"}, "INSERT INTO `運\\` VALUES (1, '運\\\\'), (2, '\\\\! false')")
 	run("names and values full of quotes",
@@ -123,6 +132,14 @@ func TestHardCases(t *testing.T) {
 	run("values whose text exceeds max_allowed_packet",
 		[]string{"CREATE TABLE t (b LONGBLOB, j JSON)"},
 		`INSERT INTO t VALUES (REPEAT(X'00ff27', 1000000), NULL), ('', JSON_ARRAY(REPEAT('\\', 1500000)))`)
+	run("values that exceed it together",
+		[]string{"CREATE TABLE t (a LONGBLOB, b LONGBLOB, c LONGBLOB, d LONGBLOB, e LONGBLOB)"},
+		"SET @v = REPEAT(X'00', 250000)", "INSERT INTO t VALUES (@v, @v, @v, @v, @v)", "UPDATE t SET a = REPEAT(X'01', 250000), b = a, c = a, d = a, e = a")
+	t.Run("a document whose text exceeds it", func(t *testing.T) {
+		m.Exec(t, "CREATE TABLE d.j (j JSON)")
+		path := logOf(t, m, "INSERT INTO d.j VALUES (JSON_ARRAY(REPEAT(CHAR(1 USING utf8mb4), 1000000)))", "DELETE FROM d.j")
+		stopsScript(t, m, relay(t, "sql", path), "raise max_allowed_packet")
+	})
 	m.Exec(t, "SET GLOBAL max_allowed_packet = DEFAULT", "SET GLOBAL gtid_mode = ON_PERMISSIVE", "SET GLOBAL gtid_mode = OFF_PERMISSIVE", "SET GLOBAL enforce_gtid_consistency = OFF")
 	defer m.Exec(t, "SET GLOBAL enforce_gtid_consistency = ON", "SET GLOBAL gtid_mode = ON_PERMISSIVE", "SET GLOBAL gtid_mode = ON")
 	run("rollbacks that are logged", []string{plain, "CREATE TABLE m (id INT) ENGINE = MyISAM"},

@@ -94,6 +94,8 @@ type Entry struct {
 	// MayBeReferredTo marks rows from a statement that used a table which a foreign
 	// key refers to. Only the server where the statement ran logs that.
 	MayBeReferredTo bool
+	// StatementTables counts the tables that the statement of the rows could change.
+	StatementTables int
 
 	// Query is set for statements. Control is set if it is one, with the
 	// savepoint or XID that it names.

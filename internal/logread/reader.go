@@ -162,6 +162,7 @@ func (r *reader) decode(e *Entry) (selected bool, err error) {
 		if err := e.Rows.Parse(rows.FormatOf(kind), e.Body()); err != nil {
 			return false, err
 		}
+		e.StatementTables = len(r.tables.mapped)
 		if e.Table, e.MayBeReferredTo = r.tables.find(e.Rows.TableID); e.Table == nil && len(e.Rows.Images) > 0 {
 			return false, errors.New("a rows event has no TABLE_MAP before it")
 		}

@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"slices"
+
 	"github.com/mysql-relay/relay/internal/logread"
 	"github.com/mysql-relay/relay/internal/rows"
 	"github.com/mysql-relay/relay/internal/rows/literal"
@@ -28,6 +30,13 @@ func cascadeChecks(e *logread.Entry, op rows.Op) check {
 
 func hidesCascades(flags rows.Flags) bool {
 	return flags&(rows.CascadesLogged|rows.NoForeignKeyChecks) == 0
+}
+
+// mayBeCascade reports whether rows are logged as MySQL 9.6 logs a cascade: without
+// foreign key checks, in the statement of the change that caused it.
+func mayBeCascade(e *logread.Entry) bool {
+	const cascade = rows.CascadesLogged | rows.NoForeignKeyChecks
+	return e.Rows.Flags&cascade == cascade && e.StatementTables > 1
 }
 
 const (
@@ -67,6 +76,63 @@ func (c *checker) childless() {
 		literal.String("SET sql_mode = COALESCE((SELECT "+message+" FROM "+c.table.quoted+" WHERE ("),
 		", COALESCE(GROUP_CONCAT(test SEPARATOR ' OR '), 'FALSE'), ') AND ') FROM (SELECT CONCAT('EXISTS (SELECT 1 FROM ', ",
 		name("CONSTRAINT_SCHEMA"), ", '.', ", name("TABLE_NAME"), ", ' relay_child WHERE ', GROUP_CONCAT('relay_child.', ", name("COLUMN_NAME"), ", ",
-		literal.String(" = "+c.table.quoted+"."), ", ", name("REFERENCED_COLUMN_NAME"), " SEPARATOR ' AND '), ')') test",
+		literal.String(" = "+c.table.quoted+"."), ", ", name("REFERENCED_COLUMN_NAME"), " SEPARATOR ' AND '), ", c.isOtherRow(), ", ')') test",
 		keyColumns, c.refersToTable(), changesOnDelete, " GROUP BY CONSTRAINT_SCHEMA, CONSTRAINT_NAME, TABLE_NAME) tests);\n")
+}
+
+// isOtherRow returns an expression for what childless adds to the test of a key
+// that refers to its own table. A row may refer to itself.
+func (c *checker) isOtherRow() string {
+	t, condition := c.table, " AND (FALSE"
+	for _, i := range t.Key {
+		condition += " OR relay_child." + t.columns[i].Quoted + " <> " + t.quoted + "." + t.columns[i].Quoted
+	}
+	if len(t.Key) == 0 {
+		return "''"
+	}
+	return "IF(CAST(CONSTRAINT_SCHEMA AS BINARY) = " + c.database + " AND CAST(TABLE_NAME AS BINARY) = " + c.name + ", " + literal.String(condition+")") + ", '')"
+}
+
+// writeGuard writes a stop for a row that others refer to: see [checker.childless].
+func (w *changeWriter) writeGuard(m match) error {
+	d := &w.guard
+	d.text, d.deferred, m.compared = d.text[:0], true, nil
+	d.write("SET @sql = CONCAT(@childless" + w.table.number + `, "`)
+	start := len(d.text)
+	_, err := w.conditions(d, m)
+	d.escape(start)
+	d.write(` LIMIT 1), @@sql_mode)"); PREPARE relay FROM @sql; EXECUTE relay;` + "\n")
+	return err
+}
+
+// requireCascade is requireRow for the undoing of what ON UPDATE CASCADE did. The
+// undoing of its cause has cascaded too, perhaps to other columns of the same row.
+func (w *changeWriter) requireCascade(before []rows.Value) {
+	w.draft.write(" SET sql_mode = IF(EXISTS (SELECT 1 FROM " + w.table.quoted)
+	w.whereEqual(w.changed, before)
+	w.draft.write("), @@sql_mode, @row_is_missing);")
+	w.countsRows = true
+}
+
+// restoreSpelling is for a row that referred to a string by another spelling, as
+// 'Ada' may to 'ada'. The undoing of the cause has given it that of the parent.
+func (w *changeWriter) restoreSpelling(before []rows.Value) error {
+	t := w.table
+	if len(t.Key) == 0 || !slices.ContainsFunc(w.changed, func(i int) bool { return t.columns[i].Type.IsString() }) {
+		return nil
+	}
+	d := w.startUpdate(before)
+	start := len(d.text)
+	w.whereEqual(slices.Concat(t.Key, w.changed), before)
+	d.escape(start)
+	d.end()
+	return w.finish(nil)
+}
+
+// whereEqual compares some columns as a foreign key does.
+func (w *changeWriter) whereEqual(columns []int, row []rows.Value) {
+	d, separator := &w.draft, " WHERE "
+	for _, i := range columns {
+		d.text, separator = w.encoder.AppendKeyMatch(append(d.text, separator...), &w.table.columns[i], row[i]), " AND "
+	}
 }

@@ -3,7 +3,9 @@ package replay
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
+	"github.com/mysql-relay/relay/internal/logread"
 	"github.com/mysql-relay/relay/internal/rows"
 	"github.com/mysql-relay/relay/internal/rows/literal"
 )
@@ -24,8 +26,9 @@ type changeWriter struct {
 	// and countsRows once one has been followed by rowWasFound.
 	deferred, countsRows bool
 
-	table *target
-	flags rows.Flags
+	table        *target
+	flags        rows.Flags
+	mayBeCascade bool
 	// guarded has each DELETE follow a look for rows that it would cascade to.
 	guarded bool
 	// firstChanged lists the columns whose change, in this event and in no earlier
@@ -43,8 +46,9 @@ type changeWriter struct {
 	merged            []rows.Value
 }
 
-func (w *changeWriter) write(t *target, e *rows.Event, guarded bool) (err error) {
-	w.table, w.flags, w.guarded, w.firstChanged = t, e.Flags, guarded, w.firstChanged[:0]
+func (w *changeWriter) write(t *target, entry *logread.Entry, guarded bool) (err error) {
+	e := &entry.Rows
+	w.table, w.flags, w.mayBeCascade, w.guarded, w.firstChanged = t, e.Flags, mayBeCascade(entry), guarded, w.firstChanged[:0]
 	from, to := &w.walker.Before, &w.walker.After
 	if w.Undo {
 		from, to = to, from
@@ -210,16 +214,21 @@ func (w *changeWriter) update(before, after []rows.Value) error {
 	if w.Undo {
 		from, to = to, from
 	}
+	undoesCascade := w.Undo && w.mayBeCascade && slices.ContainsFunc(w.changed, func(i int) bool { return after[i].State != rows.Null })
+	if undoesCascade {
+		if err := w.restoreSpelling(before); err != nil { // an undo runs last first
+			return err
+		}
+	}
 	d := w.startUpdate(to.row)
 	if err := w.where(d, from); err != nil {
 		return err
 	}
-	// MySQL 9.6 logs a cascade as a change of its own, without foreign key checks.
-	// Undoing the change that caused it takes it back too.
-	const cascade = rows.CascadesLogged | rows.NoForeignKeyChecks
 	switch d.end(); {
 	case w.Force:
-	case surelyChanges && (!w.Undo || w.flags&cascade != cascade):
+	case undoesCascade:
+		w.requireCascade(before)
+	case surelyChanges:
 		w.requireRow()
 	default:
 		if err := w.requireRowOr(to); err != nil {

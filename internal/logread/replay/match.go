@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/mysql-relay/relay/internal/rows"
+	"github.com/mysql-relay/relay/internal/rows/literal"
 )
 
 // A statement that finds no row succeeds, so the script follows each with a check.
@@ -45,8 +46,13 @@ func (w *changeWriter) conditions(d *draft, m match) (byKey bool, err error) {
 			case v.State == rows.Absent:
 				return false, w.lacks(i)
 			default:
-				d.text, separator = w.encoder.AppendExactMatch(append(d.text, separator...), &t.columns[i], v, m.base[i]), " AND "
+				d.write(separator)
+				separator = " AND "
+				w.compare(d, m, i, w.encoder.AppendExactMatch)
 			}
+		}
+		if separator == "" { // every column is generated
+			d.write("TRUE")
 		}
 		return false, nil
 	}
@@ -57,11 +63,34 @@ func (w *changeWriter) conditions(d *draft, m match) (byKey bool, err error) {
 		return true, nil
 	}
 	for _, i := range m.compared {
-		if !t.inKey[i] && !t.isGenerated(i) {
-			d.text = w.encoder.AppendAndUnchanged(d.text, &t.columns[i], m.row[i], m.base[i])
+		if start := len(d.text); !t.inKey[i] && !t.isGenerated(i) {
+			if d.write(" AND "); !w.compare(d, m, i, w.encoder.AppendUnchanged) {
+				d.text = d.text[:start]
+			}
 		}
 	}
 	return true, nil
+}
+
+// compare writes a condition on a column, and reports whether there was one. A
+// generated column must not count: it may come out otherwise in the script's
+// session, as one does that depends on the time zone.
+func (w *changeWriter) compare(d *draft, m match, i int, condition func([]byte, *literal.Column, rows.Value, rows.Value) []byte) bool {
+	t := w.table
+	mayBeGenerated := t.generated == nil && (len(m.compared) > 1 || len(t.Key) == 0) // it never changes alone
+	if mayBeGenerated {
+		d.text = append(append(append(d.text, "(~"...), t.masks[i/maskBits]...), '&')
+		d.text = append(rows.AppendUint(d.text, 1<<(i%maskBits)), " OR "...)
+	}
+	start := len(d.text)
+	if d.text = condition(d.text, &t.columns[i], m.row[i], m.base[i]); len(d.text) == start {
+		return false
+	}
+	if mayBeGenerated {
+		d.write(")")
+		w.deferred = true
+	}
+	return true
 }
 
 // requireRow stops the script unless the draft has changed a row. It goes on the
@@ -80,17 +109,5 @@ func (w *changeWriter) requireRowOr(done match) error {
 	_, err := w.conditions(d, done)
 	d.write("), @@sql_mode, @row_is_missing);")
 	w.countsRows = true
-	return err
-}
-
-// writeGuard writes a stop for a row that others refer to: see [checker.childless].
-func (w *changeWriter) writeGuard(m match) error {
-	d := &w.guard
-	d.text, d.deferred, m.compared = d.text[:0], true, nil
-	d.write("SET @sql = CONCAT(@childless" + w.table.number + `, "`)
-	start := len(d.text)
-	_, err := w.conditions(d, m)
-	d.escape(start)
-	d.write(` LIMIT 1), @@sql_mode)"); PREPARE relay FROM @sql; EXECUTE relay;` + "\n")
 	return err
 }

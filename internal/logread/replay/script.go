@@ -289,7 +289,7 @@ func (s *script) rows(e *logread.Entry) error {
 	if needed&^t.checked != 0 {
 		s.addChecks(s.checker.add(t, needed, op))
 	}
-	if err := s.changes.write(t, &e.Rows, needed&canGuardDeletes != 0); err != nil {
+	if err := s.changes.write(t, e, needed&canGuardDeletes != 0); err != nil {
 		return err
 	}
 	if columns := s.changes.firstChanged; len(columns) > 0 {

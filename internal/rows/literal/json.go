@@ -32,7 +32,7 @@ func (e *Encoder) AppendJSONText(dst, text []byte) []byte {
 }
 
 func (e *Encoder) appendText(dst, text []byte) []byte {
-	if len(text) > largeValue {
+	if !e.fitsInline(text) {
 		return append(e.appendPieces(append(dst, "CONVERT("...), text), " USING utf8mb4)"...)
 	}
 	return appendString(dst, text)

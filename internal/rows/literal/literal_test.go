@@ -23,7 +23,7 @@ func FuzzQuoting(f *testing.F) {
 		c.Collation = 255
 		columns := Columns(&rows.Table{Columns: []rows.Column{c}})
 		sql := string(new(Encoder).AppendValue(nil, &columns[0], rows.Value{Data: []byte(value), State: rows.Present}))
-		if len(value) > largeValue {
+		if len(value) > inlineBytes {
 			return
 		}
 		if !utf8.ValidString(sql) || strings.ContainsFunc(sql, unicode.IsControl) {

@@ -61,15 +61,15 @@ func (e *Encoder) AppendExactMatch(dst []byte, c *Column, v, base rows.Value) []
 // longValue is the length beyond which a checksum stands for a string.
 const longValue = 255
 
-// AppendAndUnchanged appends " AND " and a condition that a column of a row, which
-// is found by other means, still has a value. It appends nothing if the value is
-// not known, or if SQL cannot express it.
-func (e *Encoder) AppendAndUnchanged(dst []byte, c *Column, v, base rows.Value) []byte {
+// AppendUnchanged appends a condition that a column of a row, which is found by
+// other means, still has a value. It appends nothing if the value is not known, or
+// if SQL cannot express it.
+func (e *Encoder) AppendUnchanged(dst []byte, c *Column, v, base rows.Value) []byte {
 	if v.State == rows.Absent || v.State == rows.Diff && base.State == rows.Absent || e.err != nil {
 		return dst
 	}
 	start := len(dst)
-	switch dst = append(dst, " AND "...); {
+	switch {
 	case v.State == rows.Null || !c.Type.IsString():
 		dst = e.AppendExactMatch(dst, c, v, base)
 	case len(v.Data) > longValue:

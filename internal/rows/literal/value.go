@@ -14,12 +14,13 @@ import (
 	"github.com/mysql-relay/relay/internal/rows/jsonb"
 )
 
-// A value longer than largeValue goes ahead of its statement, in variables of
-// pieceSize. Its literal could be twice its size, and so exceed the
-// max_allowed_packet under which the value itself was accepted.
+// A literal can be twice the size of its value, and so exceed the max_allowed_packet
+// under which the value itself was accepted. Once a statement holds inlineBytes of
+// strings, those longer than shortValue go ahead of it, in variables of pieceSize.
 const (
-	largeValue = 256 << 10
-	pieceSize  = 1 << 20
+	inlineBytes = 768 << 10
+	shortValue  = 256
+	pieceSize   = 1 << 20
 )
 
 // Column is a column with what it takes to write its values quickly.
@@ -80,6 +81,7 @@ type Encoder struct {
 	// Preamble holds statements that must run before the one being written.
 	Preamble []byte
 
+	inline  int
 	pieces  int
 	scratch []byte
 	printer jsonb.Printer
@@ -87,7 +89,7 @@ type Encoder struct {
 }
 
 // Reset starts another statement.
-func (e *Encoder) Reset() { e.Preamble, e.pieces, e.err = e.Preamble[:0], 0, nil }
+func (e *Encoder) Reset() { e.Preamble, e.inline, e.pieces, e.err = e.Preamble[:0], 0, 0, nil }
 
 // Err returns why the first value since Reset that has no exact SQL has none.
 func (e *Encoder) Err() error { return e.err }
@@ -127,7 +129,7 @@ func (e *Encoder) AppendValue(dst []byte, c *Column, v rows.Value) []byte {
 }
 
 func (e *Encoder) appendBytes(dst []byte, c *Column, data []byte) []byte {
-	if len(data) > largeValue {
+	if !e.fitsInline(data) {
 		return e.appendPieces(dst, data)
 	}
 	if padding := c.Padding(data); padding > 0 {
@@ -140,7 +142,16 @@ func (e *Encoder) appendBytes(dst []byte, c *Column, data []byte) []byte {
 	return AppendHex(dst, data)
 }
 
+func (e *Encoder) fitsInline(data []byte) bool {
+	e.inline += len(data)
+	return len(data) <= shortValue || e.inline <= inlineBytes
+}
+
 func (e *Encoder) appendPieces(dst, data []byte) []byte {
+	if len(data) > pieceSize { // CONCAT would give NULL, with no more than a warning
+		e.Preamble = fmt.Appendf(e.Preamble, "SET sql_mode = IF(@@max_allowed_packet < %d, "+
+			"'relay: the next statement has a value of %[1]d bytes; raise max_allowed_packet', @@sql_mode);\n", len(data))
+	}
 	dst = append(dst, "CONCAT("...)
 	for piece := range slices.Chunk(data, pieceSize) {
 		e.pieces++
