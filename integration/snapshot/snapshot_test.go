@@ -219,6 +219,9 @@ func TestSnapshotOfPlainFilter(t *testing.T) {
 	source := random.New(1, harness.MySQL57)
 	table := source.Table("shop", 1, 0, true)
 	primary.Exec(t, slices.Concat(shop, []string{random.Session, table.Create(), table.Insert(20)})...)
+	for i := range 110 { // more than one query asks about
+		primary.Exec(t, fmt.Sprintf("CREATE TABLE shop.n%d (c%[1]d INT ZEROFILL)", i), fmt.Sprintf("INSERT INTO shop.n%d VALUES (%[1]d)", i))
+	}
 	grant(t, primary, "SELECT, LOCK TABLES")
 	relay := startRelay(t, primary, "[users.tenant]\npassword = 'tenant-s3cret'\nfilter = 'tenant'\n[filters.tenant]\ndo_db = ['shop']")
 
@@ -285,11 +288,13 @@ func TestSnapshotFailsClosed(t *testing.T) {
 	refused("sad", "XA transaction stays prepared")
 }
 
-// An ALTER of a table that is yet to be dumped either waits, or fails the dump.
+// An ALTER of a table that is yet to be dumped either waits, or fails the dump
+// before any of its rows.
 func TestDDLDuringSnapshot(t *testing.T) {
 	primary := harness.StartMySQL(t, harness.MySQL84)
-	primary.Exec(t, "CREATE DATABASE d", "CREATE TABLE d.a (b LONGBLOB)", "INSERT INTO d.a VALUES (REPEAT('x', 2000000))", "CREATE TABLE d.z (id INT)")
-	relay := harness.NewRelay(t, harness.RelayConfig{Upstream: primary.Addr(), Tables: "[filters.d]\ndo_db = ['d']"})
+	primary.Exec(t, "CREATE DATABASE d", "CREATE TABLE d.a (b LONGBLOB)", "INSERT INTO d.a VALUES (REPEAT('x', 2000000))",
+		"CREATE TABLE d.z (open TEXT, secret TEXT)", "INSERT INTO d.z VALUES ('', '"+marker+"')")
+	relay := harness.NewRelay(t, harness.RelayConfig{Upstream: primary.Addr(), Tables: "[filters.d]\nmasks = [{ table = 'd.z', column = 'secret', with = 'null' }]"})
 	relay.WriteConfig(t)
 	alterMidway := func(alter string) (dump string, dumpErr, alterErr error) {
 		cmd := relay.Command(t, "snapshot", "--filter", "d")
@@ -304,8 +309,9 @@ func TestDDLDuringSnapshot(t *testing.T) {
 		return string(rest[max(0, len(rest)-200):]), cmd.Wait(), alterErr
 	}
 
+	const swap = "ALTER TABLE d.z RENAME COLUMN open TO secret, RENAME COLUMN secret TO open"
 	grant(t, primary, "SELECT, RELOAD")
-	if end, dumpErr, alterErr := alterMidway("ALTER TABLE d.z ADD x INT"); alterErr != nil || dumpErr == nil || !strings.HasSuffix(end, "is not whole';\n") {
+	if end, dumpErr, alterErr := alterMidway(swap); alterErr != nil || dumpErr == nil || strings.Contains(end, marker) || !strings.HasSuffix(end, "is not whole';\n") {
 		t.Errorf("without the backup lock: %v, %v, %s", alterErr, dumpErr, end)
 	}
 	grant(t, primary, "BACKUP_ADMIN")

@@ -5,6 +5,7 @@ package catalog
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,13 +31,11 @@ type Table struct {
 	expressions []string // of generated columns and of defaults
 }
 
-// The names go in as hex, which no sql_mode can misread. Under some collations
-// more than one table matches, so Describe picks by name again.
 const columnsQuery = `SELECT c.TABLE_SCHEMA, c.TABLE_NAME, c.COLUMN_NAME, c.DATA_TYPE, c.COLUMN_TYPE, c.IS_NULLABLE, c.COLUMN_KEY, c.EXTRA,
 	COALESCE(c.CHARACTER_OCTET_LENGTH, c.NUMERIC_PRECISION), COALESCE(c.NUMERIC_SCALE, c.DATETIME_PRECISION),
 	(SELECT ID FROM information_schema.COLLATIONS l WHERE l.COLLATION_NAME = c.COLLATION_NAME)
 	/*!50706 , IF(c.EXTRA LIKE 'DEFAULT_GENERATED%%', c.COLUMN_DEFAULT, c.GENERATION_EXPRESSION) */
-	FROM information_schema.COLUMNS c WHERE c.TABLE_SCHEMA = _utf8 X'%x' AND c.TABLE_NAME = _utf8 X'%x' ORDER BY c.ORDINAL_POSITION`
+	FROM information_schema.COLUMNS c WHERE %s ORDER BY c.ORDINAL_POSITION`
 
 // definition is one row of columnsQuery.
 type definition struct {
@@ -54,33 +53,64 @@ func readDefinition(row []string) definition {
 	return definition{row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], number(row[8]), number(row[9]), number(row[10]), row[11]}
 }
 
+// IsAmong returns a condition that finds tables in information_schema. Under some
+// collations it also finds those whose names differ in case.
+func IsAmong(database string, names []string) string {
+	inHex := func(name string) string { return fmt.Sprintf("_utf8 X'%x'", name) } // which no sql_mode can misread
+	list := make([]string, len(names))
+	for i, name := range names {
+		list[i] = inHex(name)
+	}
+	return "TABLE_SCHEMA = " + inHex(database) + " AND TABLE_NAME IN (" + strings.Join(list, ", ") + ")"
+}
+
 // Describe returns a table's present shape.
 func Describe(server Querier, database, name string) (*Table, error) {
-	result, err := server.Query(fmt.Sprintf(columnsQuery, database, name))
+	tables, err := DescribeAll(server, database, []string{name})
 	if err != nil {
-		return nil, fmt.Errorf("reading the columns of %s.%s: %w", database, name, err)
+		return nil, err
 	}
-	t := &Table{Table: rows.Table{Database: database, Name: name, HasNames: true, HasSigns: true}}
+	return tables[0], nil
+}
+
+// DescribeAll is Describe for several tables, with one query.
+func DescribeAll(server Querier, database string, names []string) ([]*Table, error) {
+	result, err := server.Query(fmt.Sprintf(columnsQuery, IsAmong(database, names)))
+	if err != nil {
+		return nil, fmt.Errorf("reading the columns of %s.%s: %w", database, names[0], err)
+	}
+	tables := make([]*Table, len(names))
+	for i, name := range names {
+		tables[i] = &Table{Table: rows.Table{Database: database, Name: name, HasNames: true, HasSigns: true}}
+	}
 	for _, row := range result {
 		d := readDefinition(row)
-		if d.database != database || d.table != name {
-			continue
+		if i := slices.Index(names, d.table); i >= 0 && d.database == database {
+			if err := tables[i].add(d); err != nil {
+				return nil, err
+			}
 		}
-		c, err := d.column()
-		if err != nil {
-			return nil, fmt.Errorf("column %s of %v: %w", d.name, &t.Table, err)
-		}
-		if d.key == "PRI" {
-			t.Key = append(t.Key, len(t.Columns))
-		}
-		t.Columns = append(t.Columns, c)
-		t.Generated = append(t.Generated, strings.Contains(d.extra, " GENERATED"))
-		t.expressions = append(t.expressions, d.expression)
 	}
-	if len(t.Columns) == 0 {
-		return nil, fmt.Errorf("%v: %w", &t.Table, ErrNoTable)
+	for _, t := range tables {
+		if len(t.Columns) == 0 {
+			return nil, fmt.Errorf("%v: %w", &t.Table, ErrNoTable)
+		}
 	}
-	return t, nil
+	return tables, nil
+}
+
+func (t *Table) add(d definition) error {
+	c, err := d.column()
+	if err != nil {
+		return fmt.Errorf("column %s of %v: %w", d.name, &t.Table, err)
+	}
+	if d.key == "PRI" {
+		t.Key = append(t.Key, len(t.Columns))
+	}
+	t.Columns = append(t.Columns, c)
+	t.Generated = append(t.Generated, strings.Contains(d.extra, " GENERATED"))
+	t.expressions = append(t.expressions, d.expression)
+	return nil
 }
 
 // CheckDerived fails if the expression or default of a column that is not masked

@@ -65,7 +65,7 @@ func (s *snapshot) appendPrograms(all []definition, kind programKind) ([]definit
 			continue
 		}
 		d := definition{name: strings.ToLower(what) + " " + name.quoted()}
-		shown, err := s.show(what, name, kind.text+3)
+		shown, err := s.showAndRelease(what, name, kind.text+3)
 		switch {
 		case isDenied(err) || err == nil && shown[kind.text] == "":
 			d.whyLeftOut = notShown
@@ -101,7 +101,7 @@ func (o *viewOrder) define(name objectName) error {
 	}
 	delete(o.waiting, name)
 	d := definition{name: "view " + name.quoted(), whyLeftOut: notShown}
-	shown, err := o.show("VIEW", name, 4)
+	shown, err := o.showAndRelease("VIEW", name, 4)
 	if err == nil {
 		d.sql, d.whyLeftOut, err = o.sqlOf(name, shown[1], shown[3])
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/mysql-relay/relay/filter/statement"
@@ -45,7 +44,7 @@ func (s *snapshot) list(columns, view, order string) ([][]string, error) {
 }
 
 func (s *snapshot) readSchema() (c schema, err error) {
-	tables, err := s.list("TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE, ENGINE, DATA_LENGTH", "TABLES", "1, 2")
+	tables, err := s.list("TABLE_SCHEMA, TABLE_NAME, TABLE_TYPE", "TABLES", "1, 2")
 	if err != nil {
 		return c, err
 	}
@@ -65,9 +64,11 @@ func (s *snapshot) readSchema() (c schema, err error) {
 			views = append(views, name)
 			continue
 		}
-		t := &table{objectName: name, source: name.quoted(), transactional: row[3] == "InnoDB", borrowsRows: row[3] == "MRG_MYISAM" || row[3] == "FEDERATED"}
-		t.size, _ = strconv.ParseInt(row[4], 10, 64) // an estimate, for the progress line
+		t := &table{objectName: name, source: name.quoted()}
 		if t.definition, err = s.defineTable(name); err != nil {
+			return c, err
+		}
+		if err := s.releaseTables(); err != nil {
 			return c, err
 		}
 		c.tables = append(c.tables, t)
@@ -106,13 +107,18 @@ func (s *snapshot) show(kind string, name objectName, columns int) ([]string, er
 	if err == nil && (len(shown) == 0 || len(shown[0]) < columns) {
 		err = errors.New("the server gave no definition of " + name.quoted())
 	}
-	if err == nil && s.reader.IsInTransaction() {
-		err = run(s.reader, releaseTables)
-	}
 	if err != nil {
 		return nil, err
 	}
 	return shown[0], nil
+}
+
+func (s *snapshot) showAndRelease(kind string, name objectName, columns int) ([]string, error) {
+	shown, err := s.show(kind, name, columns)
+	if err != nil {
+		return nil, err
+	}
+	return shown, s.releaseTables()
 }
 
 func parse(database, text, sqlMode string) *statement.Statement {

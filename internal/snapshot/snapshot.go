@@ -1,8 +1,8 @@
 // Package snapshot dumps a primary as a filter sees it, to seed a replica that
 // then follows the relay through that filter.
 //
-// Rows are read whole, put into the form that they have in the log, and judged
-// and masked by the filter's own code. So the dump and the stream cannot disagree.
+// The values that the filter reads are put into the form that they have in the log,
+// and judged and masked by its own code. So the dump and the stream cannot disagree.
 package snapshot
 
 import (
@@ -13,6 +13,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -41,6 +42,9 @@ type snapshot struct {
 	reader, locker *upstream.Conn
 	done, total    int64
 }
+
+// longestQuery leaves time to list the tables of a very large server.
+const longestQuery = time.Hour
 
 // readerSession makes results independent of the server's defaults, and lets a
 // slow consumer hold them up for long.
@@ -82,6 +86,7 @@ func (s *snapshot) connect(ctx context.Context) (err error) {
 	if s.reader, address, err = upstream.ConnectPrimary(ctx, &one); err != nil {
 		return err
 	}
+	s.reader.QueryTimeout = longestQuery
 	one.Addresses = []string{address}
 	if s.locker, _, err = upstream.ConnectPrimary(ctx, &one); err != nil {
 		return err

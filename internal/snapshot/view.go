@@ -13,6 +13,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/catalog"
 	"github.com/mysql-relay/relay/internal/logread"
 )
 
@@ -62,7 +63,7 @@ func (s *snapshot) takeView() (*view, error) {
 		if busy {
 			err = fmt.Errorf("%w; a long statement keeps the primary from pausing its writes: try again when it has ended", err)
 		}
-		passing := busy || errors.Is(err, errRedefined) || errors.Is(err, errPrepared) || hasCode(err, mysql.ER_NO_SUCH_TABLE)
+		passing := busy || errors.Is(err, errRedefined) || errors.Is(err, errPrepared) || errors.Is(err, catalog.ErrNoTable) || hasCode(err, mysql.ER_NO_SUCH_TABLE)
 		if !passing || attempt == attempts || run(s.reader, "ROLLBACK") != nil {
 			return nil, err
 		}
@@ -77,11 +78,8 @@ func (s *snapshot) tryView(v *view) (err error) {
 		return err
 	}
 	s.done, s.total = 0, 0
-	for _, t := range v.tables {
-		if err := s.bind(t); err != nil {
-			return err
-		}
-		s.total += t.size
+	if err := s.bindAll(v.tables); err != nil {
+		return err
 	}
 	if err := s.pauseWrites(v.tables); err != nil {
 		return err
@@ -98,7 +96,12 @@ func (s *snapshot) tryView(v *view) (err error) {
 
 // releaseTables gives up the reader's locks on definitions. DDL that waited for
 // one would hold up every other statement on its table.
-const releaseTables = "ROLLBACK TO SAVEPOINT start"
+func (s *snapshot) releaseTables() error {
+	if !s.reader.IsInTransaction() {
+		return nil
+	}
+	return run(s.reader, "ROLLBACK TO SAVEPOINT start")
+}
 
 // pauseWrites prefers the global lock: locking tables one by one can deadlock
 // with the primary's transactions. Writes to other tables are not in the stream.

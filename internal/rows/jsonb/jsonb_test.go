@@ -55,6 +55,21 @@ func TestMalformedDocumentsAreRefused(t *testing.T) {
 	}
 }
 
+func TestReadsBack(t *testing.T) {
+	for text, want := range map[string]bool{
+		`{"a": [1, -20, 1.0, 0.25, true, false, null]}`: true,
+		`["1e400 \" 1.50", "\\", 7]`:                    true,
+		`["\\", 1.50]`:                                  false,
+		`1e-7`:                                          false,
+		`{"a": 0.30000000000000004}`:                    false,
+		`[123456789012345678901234567890]`:              false,
+	} {
+		if got := ReadsBack([]byte(text)); got != want {
+			t.Errorf("%s: got %t", text, got)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	for doc := range documents {
 		f.Add(unhex(f, doc))

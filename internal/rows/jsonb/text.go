@@ -97,7 +97,7 @@ func (p *Printer) appendScalar(dst []byte, v Value) []byte {
 		start := len(dst)
 		dst = rows.AppendFloat(dst, v.Float(), 64)
 		hasExponent := bytes.IndexByte(dst[start:], 'e') >= 0
-		p.Lossy = p.Lossy || hasExponent || len(dst)-start > 15 // up to 8.4, MySQL rounds long numbers wrongly
+		p.Lossy = p.Lossy || hasExponent || len(dst)-start > longestExactNumber
 		if !hasExponent && v.Float() == math.Trunc(v.Float()) {
 			dst = append(dst, ".0"...) // or it would be read back as an integer
 		}
