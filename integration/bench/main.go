@@ -45,6 +45,7 @@ var groups = []group{
 	{"masks", masks},
 	{"semisync", semiSync},
 	{"decode", decode},
+	{"snapshot", snapshots},
 	{"memory", memory},
 	{"restart", restart},
 	{"archive", archiveCatchUp},
@@ -71,7 +72,7 @@ func main() {
 	runs := flag.Int("runs", 3, "runs behind each median")
 	plot := flag.String("plot", "", "also draw the ratios in this SVG file")
 	paths := new(regexp.Regexp)
-	flag.TextVar(paths, "paths", regexp.MustCompile(""), "in statements, proxy and the shapes, time only the rows that match this regular expression")
+	flag.TextVar(paths, "paths", regexp.MustCompile(""), "in statements, proxy, snapshot and the shapes, time only the rows that match this regular expression")
 	flag.Parse()
 
 	chosen := slices.DeleteFunc(groups, func(g group) bool {
