@@ -37,16 +37,18 @@ func NewFilters(cfg *conf.Config, source Source, logger *zap.Logger) (*Filters, 
 
 // Load replaces all filters, or after an error none.
 func (fs *Filters) Load(cfg *conf.Config) error {
-	byUser := map[string]userFilter{}
+	// Users of one filter get the same value, so that their dumps share its work.
+	byUser, byName := map[string]userFilter{}, map[string]userFilter{"": {}}
 	for name, user := range cfg.Users {
-		var compiled userFilter
-		if user.Filter != "" {
+		compiled, done := byName[user.Filter]
+		if !done {
 			var err error
 			if compiled.exact, err = cfg.Filter(user.Filter, false); err != nil {
 				return fmt.Errorf("filters.%s: %w", user.Filter, err)
 			}
 			// A rule can be dead only once case is ignored. Of then reports it.
 			compiled.folding, _ = cfg.Filter(user.Filter, true)
+			byName[user.Filter] = compiled
 			fs.countersOf(user.Filter)
 		}
 		byUser[name] = compiled
