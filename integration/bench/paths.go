@@ -147,9 +147,24 @@ func (r *shapeRun) commands() {
 	relay := func(line string) route {
 		return route{"relay " + line, func() { harness.Check(r, command(line).Run()) }}
 	}
-	r.compare("mysqlbinlog -vv", mysqlbinlog("-vv"), relay("events"), relay("events --json"), relay("sql"))
+	readers := []route{relay("events"), relay("events --json"), relay("sql")}
+	if r.shape.name != statementShape { // like DDL, those have no undo
+		readers = append(readers, route{"relay sql --undo", relay("sql --undo --start-position " + r.afterFirstDDL()).take})
+	}
+	r.compare("mysqlbinlog -vv", mysqlbinlog("-vv"), readers...)
 	r.compare("mysqlbinlog -c", mysqlbinlog("-c"), relay("verify"))
 	for _, line := range []string{"events", "sql"} {
 		r.alone(r.title("memory of relay "+line), "peak MiB", func() float64 { return r.peakWhilePrinting(command(line)) })
 	}
+}
+
+// afterFirstDDL returns the position after any CREATE that the log starts with.
+func (r *shapeRun) afterFirstDDL() string {
+	const end, info = 4, 5
+	for _, event := range r.primary.Query(r, "SHOW BINLOG EVENTS LIMIT 5").Rows {
+		if strings.Contains(event[info], "CREATE ") {
+			return event[end]
+		}
+	}
+	return "4"
 }

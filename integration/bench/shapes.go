@@ -35,6 +35,11 @@ var shapes = []shape{
 		w.log("CREATE TABLE wide (" + strings.Join(columns, ", ") + ")")
 		w.repeat(count, "INSERT INTO wide () VALUES ()")
 	}},
+	{"documents", "JSON documents", 25_000, func(w shapeWriter, count int64) {
+		w.prepare("CREATE TABLE documents (id INT PRIMARY KEY, body JSON)")
+		item := "JSON_OBJECT('sku', MD5(i), 'count', i % 7, 'price', i / 4e0, 'gift', i % 2 = 0, 'tags', JSON_ARRAY('new', 'Zoë', NULL))"
+		w.repeat(count, "INSERT INTO documents VALUES (i, JSON_OBJECT('id', i, 'items', JSON_ARRAY("+strings.Repeat(item+", ", 7)+item+")))")
+	}},
 	{"tables", "tables", 10_000, func(w shapeWriter, count int64) {
 		w.prepare("SET GLOBAL table_definition_cache = 20000, GLOBAL table_open_cache = 20000")
 		for i := range count {
