@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/vfs"
 )
 
 const (
@@ -27,16 +27,15 @@ const (
 
 // files is a Source over binlog files.
 type files struct {
-	paths     []string
-	names     []string // what positions call each path
+	inputs    []input // from the one being read on
 	selection *Selection
 	terminal  *Terminal
 	// done is the size of the files that have been read, and total that of all.
 	done, total int64
 
 	Stretch
-	file *os.File
-	size binlog.Offset // when it was opened; reading goes further only to end a transaction
+	file vfs.File
+	size binlog.Offset // as it first was; reading goes further only to end a transaction
 }
 
 // OpenFiles returns a Source over the files at paths, of which "-" is standard
@@ -60,17 +59,14 @@ func OpenFiles(paths []string, selection *Selection, terminal *Terminal) (Source
 	if err != nil {
 		return nil, err
 	}
-	f := &files{paths: paths[first : last+1], names: names[first : last+1], selection: selection, terminal: terminal}
-	for i, path := range f.paths {
-		if path != "-" {
-			info, err := os.Stat(path)
-			if err != nil {
-				return nil, err
-			}
-			f.total += info.Size()
+	f := &files{selection: selection, terminal: terminal}
+	for i := first; i <= last; i++ {
+		in := input{path: paths[i], name: names[i]}
+		if err := in.look(); err != nil {
+			return nil, err
 		}
-		if i > 0 {
-			if err := f.checkOrder(f.paths[i-1], path); err != nil {
+		if f.inputs, f.total = append(f.inputs, in), f.total+in.size; i > first {
+			if err := f.checkOrder(paths[i-1], paths[i]); err != nil {
 				return nil, err
 			}
 		}
@@ -99,16 +95,16 @@ func (f *files) Next(context.Context) (*Stretch, error) {
 	for f.file == nil || f.Offset() >= f.size {
 		if f.file != nil {
 			if !f.Closed {
-				f.terminal.Notice("%s was not closed by its server: it is still being written, or was cut short; it was read up to %d", f.paths[0], f.Offset())
+				f.terminal.Notice("%s was not closed by its server: it is still being written, or was cut short; it was read up to %d", f.inputs[0].path, f.Offset())
 			}
-			f.paths, f.names, f.done = f.paths[1:], f.names[1:], f.done+int64(f.size)
+			f.inputs, f.done = f.inputs[1:], f.done+int64(f.size)
 			f.Close()
 		}
-		if len(f.paths) == 0 {
+		if len(f.inputs) == 0 {
 			return nil, io.EOF
 		}
-		if err := f.open(f.paths[0]); err != nil {
-			return nil, fmt.Errorf("%s: %w", f.paths[0], err)
+		if err := f.open(&f.inputs[0]); err != nil {
+			return nil, fmt.Errorf("%s: %w", f.inputs[0].path, err)
 		}
 	}
 	return &f.Stretch, nil
@@ -118,35 +114,31 @@ func (f *files) Fault(ctx context.Context, err error, at, whole binlog.Offset) e
 	mend := fmt.Sprintf("to read the whole transactions before that, add --stop-position %s:%d", f.File, whole)
 	switch {
 	case !errors.Is(err, io.EOF) && !errors.Is(err, binlog.ErrTruncated):
-		return fmt.Errorf("%s is damaged at %d: %w; %s", f.paths[0], at, err, mend)
+		return fmt.Errorf("%s is damaged at %d: %w; %s", f.inputs[0].path, at, err, mend)
 	case f.grows(ctx):
 		return nil
 	default:
-		return fmt.Errorf("%s is cut short at %d, inside a transaction; %s", f.paths[0], f.Limit(), mend)
+		return fmt.Errorf("%s is cut short at %d, inside a transaction; %s", f.inputs[0].path, f.Limit(), mend)
 	}
 }
 
 // grows waits for a writer to add to the file.
 func (f *files) grows(ctx context.Context) bool {
 	for deadline := time.Now().Add(writerPatience); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(writerPoll) {
-		if info, err := f.file.Stat(); err == nil && binlog.Offset(info.Size()) > f.Limit() {
-			f.SetLimit(binlog.Offset(info.Size()))
+		if in := &f.inputs[0]; in.look() == nil && binlog.Offset(in.size) > f.Limit() {
+			f.SetLimit(binlog.Offset(in.size))
 			return true
 		}
 	}
 	return false
 }
 
-func (f *files) open(path string) (err error) {
-	if f.file, err = openSeekable(path); err != nil {
+func (f *files) open(in *input) (err error) {
+	if f.file, err = in.open(); err != nil {
 		return err
 	}
-	info, err := f.file.Stat()
-	if err != nil {
-		return err
-	}
-	f.size = binlog.Offset(info.Size())
-	f.Stretch = Stretch{Scanner: binlog.NewScanner(f.file, 0, f.size), File: f.names[0]}
+	f.size = binlog.Offset(in.size)
+	f.Stretch = Stretch{Scanner: binlog.NewScanner(f.file, 0, f.size), File: in.name}
 	format, err := f.ReadFormat()
 	if errors.Is(err, binlog.ErrTruncated) {
 		return fmt.Errorf("not a binary log, or one cut short at %d bytes", f.size)
@@ -164,37 +156,6 @@ func (f *files) opensTransaction(at binlog.Offset) bool {
 	f.SeekTo(at)
 	e, err := f.Peek()
 	return err == nil && e.Kind().IsGTID() && e.LogPos() == uint32(at)+uint32(e.Size()) && f.Format.Verify(e) == nil
-}
-
-// openSeekable opens a file, or copies a pipe to a temporary one.
-func openSeekable(path string) (file *os.File, err error) {
-	if file = os.Stdin; path != "-" {
-		if file, err = os.Open(path); err != nil {
-			return nil, errors.Unwrap(err) // the caller names the path
-		}
-	}
-	info, err := file.Stat()
-	if err == nil && info.Mode().IsRegular() {
-		return file, nil
-	}
-	defer file.Close()
-	if err == nil && info.IsDir() {
-		return nil, errors.New("it is a folder: name the binlog files in it, or use --config for a relay's log")
-	}
-	copied, err := TempFile()
-	if err == nil {
-		_, err = io.Copy(copied, file)
-	}
-	return copied, err
-}
-
-// TempFile returns a private file that is gone when it is closed.
-func TempFile() (*os.File, error) {
-	file, err := os.CreateTemp("", "relay-")
-	if err != nil {
-		return nil, fmt.Errorf("%w; set TMPDIR to a folder with room", err)
-	}
-	return file, os.Remove(file.Name())
 }
 
 // Missing is nil, since the user has said which files to read.
