@@ -108,7 +108,7 @@ type script struct {
 	changes changeWriter
 	// settings are what the next statement-format change needs.
 	settings []byte
-	verbatim []byte
+	verbatim verbatim
 	heading  []byte
 	file     logread.Cached[string]
 	stamp    logread.Cached[uint32]

@@ -62,8 +62,7 @@ func (s *script) repeat(e *logread.Entry, isChange bool) {
 		s.begin(e.Transaction)
 		s.open.statements++
 	}
-	s.verbatim = appendVerbatim(s.verbatim[:0], e, isChange)
-	s.spool.add(s.settings, s.verbatim)
+	s.spool.add(s.settings, s.verbatim.of(e, isChange))
 	s.settings = s.settings[:0]
 }
 

@@ -19,23 +19,33 @@ const restoreSession = literal.Settings + "SET timestamp = DEFAULT, foreign_key_
 // After it the server would take no INSERT.
 const atomicSuffix = " START TRANSACTION"
 
-// appendVerbatim appends a statement as it was logged, inside the session it had.
-func appendVerbatim(sql []byte, e *logread.Entry, isChange bool) []byte {
-	session, text := e.Query.Session(), e.Query.Text
-	if e.IsServerWritten() {
-		text, session.Client = bytes.TrimSuffix(text, []byte(atomicSuffix)), e.TextCollation()
+// verbatim writes statements as they were logged, each inside the session it had.
+type verbatim struct {
+	sql []byte
+	// The session seldom changes from one statement to the next.
+	status   []byte
+	session  binlog.Session
+	settings []byte
+	use      logread.Cached[string]
+}
+
+// of returns the SQL for a statement, which is valid until the next call.
+func (v *verbatim) of(e *logread.Entry, isChange bool) []byte {
+	sql, text := v.sql[:0], e.Query.Text
+	if v.readSession(e); e.IsServerWritten() {
+		text = bytes.TrimSuffix(text, []byte(atomicSuffix))
 	}
 	if len(e.Query.Database) > 0 && e.Event.Flags()&binlog.FlagSuppressUse == 0 {
-		sql = literal.AppendUse(sql, e.Database())
+		sql = append(sql, v.use.Of(e.Database(), func(database string) string { return string(literal.AppendUse(nil, database)) })...)
 	}
 	// The client would refuse a NUL and turn CRLF into LF, even inside a string.
 	viaHex := isChange && (bytes.IndexByte(text, 0) >= 0 || bytes.IndexByte(text, '\r') >= 0)
-	set := charset.OfCollation(int(session.Client))
+	set := charset.OfCollation(int(v.session.Client))
 	switchesClient := !viaHex && !set.IsUTF8() && set != charset.Unknown
 	if switchesClient {
 		sql = fmt.Appendf(sql, "/*!\\C %s */;\n", set)
 	}
-	sql = appendSession(sql, e, &session)
+	sql = v.appendSession(sql, e)
 	if viaHex {
 		sql = append(literal.AppendHex(append(sql, "SET @sql = "...), text), ";\nPREPARE relay FROM @sql; EXECUTE relay;\n"...)
 	} else {
@@ -44,14 +54,35 @@ func appendVerbatim(sql []byte, e *logread.Entry, isChange bool) []byte {
 	if switchesClient {
 		sql = append(sql, "/*!\\C utf8mb4 */;\n"...)
 	}
-	return append(sql, restoreSession...)
+	sql = append(sql, restoreSession...)
+	v.sql = sql
+	return sql
 }
 
-func appendSession(sql []byte, e *logread.Entry, s *binlog.Session) []byte {
+func (v *verbatim) readSession(e *logread.Entry) {
+	if len(v.status) > 0 && bytes.Equal(v.status, e.Query.Status) && !e.IsServerWritten() {
+		return
+	}
+	v.session, v.status = e.Query.Session(), append(v.status[:0], e.Query.Status...)
+	if e.IsServerWritten() {
+		v.session.Client, v.status = e.TextCollation(), nil
+	}
+	v.settings = appendSettings(v.settings[:0], &v.session)
+}
+
+func (v *verbatim) appendSession(sql []byte, e *logread.Entry) []byte {
 	const threadSpecific = 0x4 // the statement uses a temporary table or CONNECTION_ID()
+	sql = rows.AppendUint(append(sql, "SET timestamp = "...), uint64(e.Event.Timestamp()))
+	if sql = append(sql, v.settings...); e.Event.Flags()&threadSpecific != 0 {
+		sql = rows.AppendUint(append(sql, ", pseudo_thread_id = "...), uint64(e.Query.Thread()))
+	}
+	return append(sql, ";\n"...)
+}
+
+// appendSettings goes on from the whole seconds of the timestamp.
+func appendSettings(sql []byte, s *binlog.Session) []byte {
 	number := func(before string, n uint64) { sql = rows.AppendUint(append(sql, before...), n) }
 	flag := func(before string, on bool) { sql = strconv.AppendBool(append(sql, before...), on) }
-	number("SET timestamp = ", uint64(e.Event.Timestamp()))
 	point := len(sql)
 	number("", 1_000_000+uint64(s.Microseconds%1_000_000))
 	sql[point] = '.' // in place of the 1 that kept the zeros
@@ -77,8 +108,5 @@ func appendSession(sql []byte, e *logread.Entry, s *binlog.Session) []byte {
 		number(" /*!80011 , default_collation_for_utf8mb4 = ", uint64(s.UTF8MB4Collation))
 		sql = append(sql, " */"...)
 	}
-	if e.Event.Flags()&threadSpecific != 0 {
-		number(", pseudo_thread_id = ", uint64(e.Query.Thread()))
-	}
-	return append(sql, ";\n"...)
+	return sql
 }
