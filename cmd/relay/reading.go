@@ -125,7 +125,7 @@ func (f *readingFlags) job(ctx context.Context, paths []string, idle func() erro
 	}
 	server := &logread.Server{Settings: f.primary}
 	if f.namesServer() {
-		job.Describe = server.Describer(ctx)
+		job.Describe = server.Describer(ctx, idle != nil)
 	}
 	if f.set.Changed("upstream") {
 		err = server.Connect(ctx)

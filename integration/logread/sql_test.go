@@ -229,6 +229,24 @@ func TestStatementsArePlainWhenTheLogShowsTheTable(t *testing.T) {
 	}
 }
 
+// Beyond the first few, tables are asked about in bulk.
+func TestNamesOfManyTables(t *testing.T) {
+	m := server(t, harness.MySQL57)
+	setUp, changes := []string{"CREATE DATABASE d"}, []string{}
+	for i := range 130 {
+		setUp = append(setUp, fmt.Sprintf("CREATE TABLE d.t%d (c%[1]d INT) ENGINE = MEMORY", i))
+		changes = append(changes, fmt.Sprintf("INSERT INTO d.t%d VALUES (%[1]d)", i))
+	}
+	m.Exec(t, setUp...)
+	args := append([]string{"sql", logOf(t, m, changes...)}, upstream(t, m)...)
+	script := relay(t, args...)
+	for i := range changes {
+		equal(t, changes[i], strings.Contains(script, fmt.Sprintf("`t%d` (`c%[1]d`) VALUES (%[1]d)", i)), true)
+	}
+	m.Exec(t, "DROP TABLE d.t120")
+	refused(t, args, "d.t120", "no such table")
+}
+
 func TestARangeFromBeforeTheRelaysLog(t *testing.T) {
 	m := server(t, harness.MySQL84)
 	m.Exec(t, "CREATE DATABASE d", "CREATE TABLE d.t (id INT)", "INSERT INTO d.t VALUES (1)", "FLUSH BINARY LOGS",

@@ -56,13 +56,15 @@ func readDefinition(row []string) definition {
 // IsAmong returns a condition that finds tables in information_schema. Under some
 // collations it also finds those whose names differ in case.
 func IsAmong(database string, names []string) string {
-	inHex := func(name string) string { return fmt.Sprintf("_utf8 X'%x'", name) } // which no sql_mode can misread
 	list := make([]string, len(names))
 	for i, name := range names {
 		list[i] = inHex(name)
 	}
 	return "TABLE_SCHEMA = " + inHex(database) + " AND TABLE_NAME IN (" + strings.Join(list, ", ") + ")"
 }
+
+// inHex writes a name so that no sql_mode can misread it.
+func inHex(name string) string { return fmt.Sprintf("_utf8 X'%x'", name) }
 
 // Describe returns a table's present shape.
 func Describe(server Querier, database, name string) (*Table, error) {

@@ -30,12 +30,17 @@ func (s *Server) Connect(ctx context.Context) error {
 	return s.unreachable
 }
 
-// Describer returns a Describer that asks the server.
-func (s *Server) Describer(ctx context.Context) Describer {
+// Describer returns a Describer that asks the server. For a log that is followed
+// as it grows, it asks about no table before that is wanted.
+func (s *Server) Describer(ctx context.Context, following bool) Describer {
+	describe := new(catalog.Lookahead).Describe
+	if following {
+		describe = catalog.Describe
+	}
 	return func(database, name string) (table *catalog.Table, err error) {
 		for range 2 { // the server hangs up on a follower that has long been idle
 			if err = s.Connect(ctx); err == nil {
-				if table, err = catalog.Describe(s.conn, database, name); err == nil || errors.Is(err, catalog.ErrNoTable) {
+				if table, err = describe(s.conn, database, name); err == nil || errors.Is(err, catalog.ErrNoTable) {
 					break
 				}
 			}

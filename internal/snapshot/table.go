@@ -25,15 +25,11 @@ type table struct {
 	shape *filter.Shape
 }
 
-// describeAtOnce is how many tables one query asks about. Asking takes far longer
-// than answering.
-const describeAtOnce = 100
-
 // bindAll binds tables, which are in order of their databases.
 func (s *snapshot) bindAll(tables []*table) error {
 	for len(tables) > 0 {
 		n := 1
-		for n < min(len(tables), describeAtOnce) && tables[n].database == tables[0].database {
+		for n < min(len(tables), catalog.AtOnce) && tables[n].database == tables[0].database {
 			n++
 		}
 		if err := s.describe(tables[:n]); err != nil {
