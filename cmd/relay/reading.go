@@ -14,6 +14,7 @@ import (
 	"github.com/mysql-relay/relay/conf"
 	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/logread"
+	"github.com/mysql-relay/relay/internal/progress"
 	"github.com/mysql-relay/relay/relaylog"
 	"github.com/mysql-relay/relay/upstream"
 )
@@ -56,7 +57,7 @@ type readingFlags struct {
 	*primaryFlags
 	selection logread.Selection
 	filter    string
-	terminal  logread.Terminal
+	terminal  progress.Terminal
 }
 
 func newReadingFlags(cmd *cobra.Command) *readingFlags {
@@ -81,8 +82,8 @@ func newReadingFlags(cmd *cobra.Command) *readingFlags {
 	return f
 }
 
-func newTerminal() logread.Terminal {
-	return logread.Terminal{Stderr: os.Stderr, ShowsProgress: isatty.IsTerminal(os.Stderr.Fd())}
+func newTerminal() progress.Terminal {
+	return progress.Terminal{Stderr: os.Stderr, ShowsProgress: isatty.IsTerminal(os.Stderr.Fd())}
 }
 
 func parsedInto[T any](into *T, parse func(string) (T, error)) func(string) error {

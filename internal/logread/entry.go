@@ -44,43 +44,6 @@ func (t *Transaction) String() string {
 	return fmt.Sprintf("transaction %v at %v", t.GTID, t.Start)
 }
 
-// Control is a statement that steers a transaction. The server writes these
-// itself, always in the same spelling.
-type Control uint8
-
-// The kinds of control.
-const (
-	NoControl Control = iota
-	Begin
-	Commit
-	Rollback
-	Savepoint
-	RollbackTo
-	XAStart
-	XAEnd
-	XACommit
-	XARollback
-)
-
-// controlWords lists the spellings. Those that end in a space take a name.
-var controlWords = [...]string{
-	Begin: "BEGIN", Commit: "COMMIT", Rollback: "ROLLBACK", Savepoint: "SAVEPOINT ", RollbackTo: "ROLLBACK TO ",
-	XAStart: "XA START ", XAEnd: "XA END ", XACommit: "XA COMMIT ", XARollback: "XA ROLLBACK ",
-}
-
-func controlOf(text []byte) (control Control, name []byte) {
-	for control := Begin; control <= XARollback && len(text) > 0; control++ {
-		words := controlWords[control]
-		if text[0] != words[0] {
-			continue
-		}
-		if name, found := bytes.CutPrefix(text, []byte(words)); found && (len(name) > 0) == (words[len(words)-1] == ' ') {
-			return control, name
-		}
-	}
-	return NoControl, nil
-}
-
 // Entry is a selected event with its head decoded. It and its bytes are valid
 // only during the call that it is passed to.
 type Entry struct {
@@ -183,30 +146,4 @@ func (e *Entry) TextCollation() uint16 {
 		return utf8mb4
 	}
 	return e.Query.Session().Client
-}
-
-// role is what an event is for, which decides when it is shown.
-type role uint8
-
-const (
-	opener  role = iota // shown if any change of its transaction is
-	prelude             // shown if its statement is
-	mapping             // shown if its table is selected
-	change              // rows or a statement
-	closer              // shown if its transaction's opener was
-)
-
-func (e *Entry) role() role {
-	switch kind := e.Event.Kind(); {
-	case kind.IsRows() || e.IsStatement() || e.Control == XACommit || e.Control == XARollback || kind == binlog.KindIncident:
-		return change
-	case kind == binlog.KindTableMap:
-		return mapping
-	case kind.IsGTID() || e.Control == Begin || e.Control == XAStart || kind == binlog.KindPayload:
-		return opener
-	case kind == binlog.KindRowsQuery || kind == binlog.KindIntvar || kind == binlog.KindRand || kind == binlog.KindUserVar:
-		return prelude
-	default:
-		return closer
-	}
 }

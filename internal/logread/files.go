@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/progress"
 	"github.com/mysql-relay/relay/internal/vfs"
 )
 
@@ -29,7 +30,7 @@ const (
 type files struct {
 	inputs    []input // from the one being read on
 	selection *Selection
-	terminal  *Terminal
+	terminal  *progress.Terminal
 	// done is the size of the files that have been read, and total that of all.
 	done, total int64
 
@@ -40,7 +41,7 @@ type files struct {
 
 // OpenFiles returns a Source over the files at paths, of which "-" is standard
 // input. It ties the positions in selection to them.
-func OpenFiles(paths []string, selection *Selection, terminal *Terminal) (Source, error) {
+func OpenFiles(paths []string, selection *Selection, terminal *progress.Terminal) (Source, error) {
 	if len(paths) > 1 { // as a pattern such as binlog.* brings in
 		paths = slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return filepath.Ext(path) == ".index" })
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/mysql-relay/relay/internal/logread"
 	"github.com/mysql-relay/relay/internal/logread/listing"
 	"github.com/mysql-relay/relay/internal/logread/replay"
+	"github.com/mysql-relay/relay/internal/progress"
 )
 
 // memory is a Source over events without checksums, so that a fuzzer's changes
@@ -35,7 +36,7 @@ func job(events []byte, selection logread.Selection) logread.Job {
 	scanner := binlog.NewScanner(bytes.NewReader(events), 0, binlog.Offset(len(events)))
 	return logread.Job{
 		Source:    &memory{logread.Stretch{Scanner: scanner, File: "log", Format: new(binlog.Format)}},
-		Selection: &selection, Terminal: &logread.Terminal{Stderr: io.Discard},
+		Selection: &selection, Terminal: &progress.Terminal{Stderr: io.Discard},
 	}
 }
 

@@ -2,7 +2,6 @@ package logread
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -56,19 +55,10 @@ func (in *input) open() (file vfs.File, err error) {
 }
 
 func (in *input) copy(pipe io.Reader) (vfs.File, error) {
-	copied, err := TempFile()
+	copied, err := vfs.TempFile()
 	if err != nil {
 		return nil, err
 	}
 	in.size, err = io.Copy(copied, pipe)
 	return copied, err
-}
-
-// TempFile returns a private file that is gone when it is closed.
-func TempFile() (*os.File, error) {
-	file, err := os.CreateTemp("", "relay-")
-	if err != nil {
-		return nil, fmt.Errorf("%w; set TMPDIR to a folder with room", err)
-	}
-	return file, os.Remove(file.Name())
 }

@@ -1,7 +1,6 @@
 package logread
 
 import (
-	"bytes"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/mysql-relay/relay/internal/binlog"
+	"github.com/mysql-relay/relay/internal/progress"
 )
 
 func TestParseTime(t *testing.T) {
@@ -49,22 +49,6 @@ func TestPositionsFindTheirFiles(t *testing.T) {
 	}
 }
 
-func TestProgressGivesWayToNotices(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var out bytes.Buffer
-		terminal := Terminal{Stderr: &out, ShowsProgress: true}
-		terminal.Progress(0, 4<<20)
-		time.Sleep(time.Second)
-		terminal.Progress(1<<20, 4<<20)
-		terminal.Progress(2<<20, 4<<20)
-		terminal.Notice("note")
-		if want := "\r1.0 MiB of 4.0 MiB read (25%), 1.0 MiB/s\x1b[K\r\x1b[Krelay: note\n"; out.String() != want {
-			t.Errorf("got %q, want %q", &out, want)
-		}
-	})
-}
-
-// lastKind is a Visitor that keeps the kind of the last event.
 type lastKind binlog.Kind
 
 func (k *lastKind) Visit(e *Entry) error {
@@ -88,7 +72,7 @@ func TestAWriterMayFinishItsTransaction(t *testing.T) {
 		}
 		write(whole[:400])
 		time.AfterFunc(writerPatience/2, func() { write(whole) })
-		job := Job{Selection: &Selection{}, Terminal: &Terminal{Stderr: io.Discard}}
+		job := Job{Selection: &Selection{}, Terminal: &progress.Terminal{Stderr: io.Discard}}
 		if job.Source, err = OpenFiles([]string{path}, job.Selection, job.Terminal); err != nil {
 			t.Fatal(err)
 		}

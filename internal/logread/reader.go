@@ -196,44 +196,6 @@ func (r *reader) decode(e *Entry) (selected bool, err error) {
 	return true, nil
 }
 
-// route shows e, holds it back or drops it.
-func (r *reader) route(e *Entry, selected bool) error {
-	inside, role := !r.beforeStart && !r.afterStop, e.role()
-	if role == change && selected {
-		r.state.changeInside, r.state.changeOutside = r.state.changeInside || inside, r.state.changeOutside || !inside
-		r.matched = r.matched || inside
-	}
-	switch {
-	case !selected || !inside && (!r.WholeTransactions || role == change):
-		return nil
-	case role == change || inside && !r.Selection.byName() && len(r.held) == 0:
-		for i := range r.held {
-			if err := r.visitor.Visit(&r.held[i]); err != nil {
-				return err
-			}
-		}
-		r.held, r.state.shown = r.held[:0], true
-		return r.visitor.Visit(e)
-	case role != closer:
-		r.hold(e)
-	case r.state.shown:
-		return r.visitor.Visit(e)
-	}
-	return nil
-}
-
-// hold copies e, into the memory of an entry that was held before if there is one.
-func (r *reader) hold(e *Entry) {
-	r.held = slices.Grow(r.held, 1)[:len(r.held)+1]
-	held := &r.held[len(r.held)-1]
-	memory := held.Event[:0]
-	*held = *e
-	held.Event = append(memory, e.Event...) //nolint:gocritic // memory was held.Event
-	if held.IsQuery() {
-		_ = held.parseQuery() // as it did without error from the original
-	}
-}
-
 func (r *reader) end(at binlog.Offset) error {
 	r.current.End = at
 	if t := &r.current; r.WholeTransactions && r.state.changeInside && r.state.changeOutside {

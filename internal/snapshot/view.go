@@ -14,7 +14,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/catalog"
-	"github.com/mysql-relay/relay/internal/logread"
+	"github.com/mysql-relay/relay/internal/vfs"
 )
 
 const (
@@ -140,7 +140,7 @@ func (s *snapshot) whilePaused(v *view) error {
 		}
 		if w == nil {
 			var err error
-			if v.locked, err = logread.TempFile(); err != nil {
+			if v.locked, err = vfs.TempFile(); err != nil {
 				return err
 			}
 			w = bufio.NewWriter(v.locked)

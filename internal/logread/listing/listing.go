@@ -12,6 +12,7 @@ import (
 	"github.com/mysql-relay/relay/internal/charset"
 	"github.com/mysql-relay/relay/internal/gtid"
 	"github.com/mysql-relay/relay/internal/logread"
+	"github.com/mysql-relay/relay/internal/progress"
 	"github.com/mysql-relay/relay/internal/rows"
 	"github.com/mysql-relay/relay/internal/rows/jsonb"
 )
@@ -22,7 +23,7 @@ const flushAt = 64 << 10
 // Printer is a [logread.Visitor] that lists events. Call Flush at the end.
 type Printer struct {
 	out      io.Writer
-	terminal *logread.Terminal
+	terminal *progress.Terminal
 	buffer   []byte
 	values   values
 	walker   rows.Walker
@@ -46,7 +47,7 @@ type Options struct {
 }
 
 // NewPrinter returns a Printer that writes to out.
-func NewPrinter(out io.Writer, terminal *logread.Terminal, options Options) *Printer {
+func NewPrinter(out io.Writer, terminal *progress.Terminal, options Options) *Printer {
 	return &Printer{
 		out: out, terminal: terminal, findsNames: options.FindNames,
 		values: values{asJSON: options.JSON, documents: jsonb.Printer{InString: options.JSON}, decoders: map[charset.Charset]decoder{}},

@@ -8,7 +8,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/mysql-relay/relay/internal/logread"
+	"github.com/mysql-relay/relay/internal/vfs"
 )
 
 const (
@@ -49,7 +49,7 @@ func (s *spool) add(parts ...[]byte) {
 
 func (s *spool) store() {
 	if s.file == nil && s.err == nil {
-		s.file, s.err = logread.TempFile()
+		s.file, s.err = vfs.TempFile()
 	}
 	if s.err == nil {
 		if _, err := s.file.WriteAt(s.tail, s.stored); err != nil {

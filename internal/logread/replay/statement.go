@@ -83,3 +83,30 @@ func (s *script) noteTriggers(e *logread.Entry) {
 		clear(s.triggers)
 	}
 }
+
+// overhear learns from DDL which tables have no generated columns. It takes the
+// words that could bring one in, or another table in its place, as doing so.
+func (s *script) overhear(e *logread.Entry) {
+	if e.IsPlainChange() {
+		return
+	}
+	st := e.Statement()
+	if st.Kind == statement.Unknown {
+		clear(s.ordinary)
+	}
+	if st.Kind != statement.Definition && st.Verb != "CREATE TABLE" {
+		return
+	}
+	mentions := func(words ...string) bool {
+		found, err := st.Mentions(func(name string) bool { return slices.Contains(words, strings.ToUpper(name)) })
+		return found || err != nil
+	}
+	doubtful := mentions("AS", "LIKE", "RENAME")
+	for _, name := range slices.Concat(st.Writes, st.MayWrite) {
+		if key := (tableName{name.Database, name.Object}); doubtful {
+			delete(s.ordinary, key)
+		} else if st.Verb == "CREATE TABLE" && !mentions("IF", "TEMPORARY") {
+			s.ordinary[key] = true
+		}
+	}
+}

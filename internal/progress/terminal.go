@@ -1,4 +1,5 @@
-package logread
+// Package progress tells the person who started a long command how it goes.
+package progress
 
 import (
 	"fmt"
