@@ -100,6 +100,7 @@ func TestErrorsNameLineAndMend(t *testing.T) {
 		{minimal + "[log]\nretention = \"30 days\"", `:6: log.retention: "30 days" is not a duration`},
 		{minimal + "[log]\nretention = \"-1h\"", "not a duration"},
 		{minimal + "[log]\nmax_size = \"1,5GB\"", "not a size"},
+		{minimal + "[log]\nmax_size = \"100\"", "has no unit"},
 		{minimal + "[server]\nlisten = \"3307\"", ":6: server.listen"},
 		{minimal + "[server]\ncert = \"a.pem\"", ":6: server.cert: needs key too"},
 		{minimal + "[[users]]\nname = \"a\"", ":5: users: takes single brackets"},

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/dustin/go-humanize"
 )
@@ -51,6 +52,10 @@ func (s *Size) UnmarshalText(text []byte) error {
 	// The library drops commas, which would read "1,5GB" as 15 GB.
 	if err != nil || n > math.MaxInt64 || strings.Contains(string(text), ",") {
 		return fmt.Errorf(`%q is not a size; write a number and a unit, such as "100GiB" or "1.5TB"`, text)
+	}
+	// Meant as gigabytes and taken as bytes, it would empty the log.
+	if !strings.ContainsFunc(string(text), unicode.IsLetter) && n != 0 {
+		return fmt.Errorf(`%q has no unit; write one, as in "%sGiB"`, text, strings.TrimSpace(string(text)))
 	}
 	*s = Size(n)
 	return nil
