@@ -52,8 +52,11 @@ func Connect(ctx context.Context, cfg *conf.Upstream, address string, account co
 		attempt.tls = nil
 		conn, err = attempt.run(ctx)
 	}
-	if denied, ok := errors.AsType[*mysql.MyError](err); ok && denied.Code == mysql.ER_ACCESS_DENIED_ERROR {
+	switch denied, ok := errors.AsType[*mysql.MyError](err); {
+	case ok && denied.Code == mysql.ER_ACCESS_DENIED_ERROR:
 		return nil, fmt.Errorf("%w; check the user, its password, and that its account admits this host", denied)
+	case ok && denied.Code == mysql.ER_PLUGIN_IS_NOT_LOADED:
+		return nil, fmt.Errorf("%w; MySQL also says this of a user that does not exist, so check the name, then the account's plugin", denied)
 	}
 	return conn, err
 }

@@ -14,7 +14,7 @@ func checkCommand() *cobra.Command {
 		Long: `Check the configuration, then the data folder, the ports, and the primary's
 login, grants and settings. It changes nothing, and may run beside the relay.
 The exit code is 1 if there is a problem, and 0 if there are only warnings.`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	settings := conf.NewFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

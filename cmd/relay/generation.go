@@ -17,7 +17,7 @@ func newGenerationCommand() *cobra.Command {
 		Long: `Let the relay's next start begin a new generation without proof, at
 upstream.start. Stop the relay first. Nothing is deleted, but no replica is
 carried from the old log to the new: check or rebuild each one.`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	path := configFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

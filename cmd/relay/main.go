@@ -24,9 +24,11 @@ func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "relay",
 		Short:         "Mirror a MySQL primary's binary log and serve it to replicas",
+		Version:       fullVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})

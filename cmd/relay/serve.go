@@ -35,7 +35,7 @@ SIGTERM stops it cleanly. SIGHUP reloads users, filters and certificates.
 Flags override the file.`,
 		Example: `  relay serve --config /etc/mysql-relay/relay.toml
   ` + conf.PasswordEnv + `=secret relay serve --upstream db1:3306 --user repl`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	settings, logging := conf.NewFlags(cmd.Flags()), newLogFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -15,7 +15,7 @@ func snapshotCommand() *cobra.Command {
 		Use:     "snapshot --config FILE --filter NAME",
 		Short:   "Print a consistent dump of the primary as a filter sees it, to seed a replica",
 		Example: "  relay snapshot --config relay.toml --filter shop | mysql -h replica1",
-		Args:    cobra.NoArgs,
+		Args:    noArgs,
 	}
 	flags := newPrimaryFlags(cmd)
 	cmd.Flags().StringVar(&name, "filter", "", "`NAME` of the filter in the configuration")

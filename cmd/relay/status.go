@@ -17,7 +17,7 @@ func statusCommand() *cobra.Command {
 		Use:   "status",
 		Short: "Show the upstream, log and replicas of a running relay",
 		Long:  "Show the upstream, log and replicas of a running relay, as its HTTP port reports them.",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var clients string
 			if path != "" {

@@ -18,7 +18,7 @@ func verifyCommand() *cobra.Command {
 		Long: `Check every event on the local disk, that each file follows the one before,
 and the seek index. Each fault is printed with its file and offset, and the
 exit status is then 1. It may run beside the relay, except with --repair.`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	path := configFlag(cmd)
 	repair := cmd.Flags().Bool("repair", false, "fetch damaged files again from upstream; stop the relay first")
@@ -66,11 +66,4 @@ func verify(cmd *cobra.Command, dir string, fetch relaylog.Fetch) error {
 	}
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%d files, %s: all sound\n", files, humanize.IBytes(bytes))
 	return err
-}
-
-// configFlag gives cmd a --config that it cannot do without.
-func configFlag(cmd *cobra.Command) *string {
-	path := cmd.Flags().StringP("config", "c", "", "the relay's configuration `FILE`")
-	cobra.CheckErr(cmd.MarkFlagRequired("config"))
-	return path
 }

@@ -18,13 +18,17 @@ func releaseName() string {
 	return version
 }
 
+func fullVersion() string {
+	return fmt.Sprintf("relay %s %s %s/%s", releaseName(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "version",
 		Short: "Print the relay's version",
-		Args:  cobra.NoArgs,
+		Args:  noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "relay %s %s %s/%s\n", releaseName(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), fullVersion())
 			return err
 		},
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
@@ -182,6 +183,21 @@ func check(t *testing.T, primary *harness.MySQL) {
 		got := harness.Execute(t, harness.NewRelay(t, tc.config).Command(t, "check"))
 		if said := got.Stdout + got.Stderr; got.ExitCode != tc.exit || !harness.ContainsAll(said, tc.want...) || strings.Contains(said, "-pw") {
 			t.Errorf("%s: exit code %d, want %d with %q:\n%s", name, got.ExitCode, tc.exit, tc.want, said)
+		}
+	}
+}
+
+func TestFirstGuessesAtTheCommandLine(t *testing.T) {
+	t.Parallel()
+	for line, want := range map[string]string{
+		"--version":                      "relay ",
+		"serve relay.toml":               "with --config",
+		"status --http http://127.0.0.1": "host:port",
+		"status --http 9307":             "host:port",
+	} {
+		got := harness.Execute(t, exec.Command(harness.RelayBinary(t), strings.Fields(line)...))
+		if said := got.Stdout + got.Stderr; !strings.Contains(said, want) || strings.Contains(said, "unknown") {
+			t.Errorf("relay %s: got %q, want %q", line, said, want)
 		}
 	}
 }

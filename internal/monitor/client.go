@@ -24,8 +24,8 @@ func Fetch(ctx context.Context, listen string) (s status.Relay, _ error) {
 		return s, errors.New("http.listen is empty, so the relay serves no status; give it an address and restart the relay")
 	}
 	host, port, err := net.SplitHostPort(listen)
-	if err != nil {
-		return s, err
+	if err != nil || strings.Contains(listen, "/") {
+		return s, errors.New(`give the relay's HTTP address as host:port, such as "127.0.0.1:9307"`)
 	}
 	if host == "" || net.ParseIP(host).IsUnspecified() {
 		host = "localhost"
