@@ -192,7 +192,7 @@ func (a *archive) checkLink(v *view, history []*segment) error {
 func (a *archive) replaceHistory(drop int, history []*segment) error {
 	l := a.log
 	// Read now, so that gtid_purged never waits for the store.
-	_, unread := chain(history, l.view().segments[drop:drop+1])[0].previousGTIDs()
+	_, unread := chain(history, l.view().segments[drop:drop+1])[0].keepPrevious()
 	if errors.Is(unread, ErrArchiveAway) && drop == 0 {
 		return unread
 	}

@@ -42,7 +42,7 @@ func (a *archive) saveList(segments, uploaded []*segment) error {
 		f := archivedFile{Path: s.path(), Size: s.size.Load(), Modified: s.modified, NewestEvent: s.newestEvent.Load()}
 		if i == 0 || s.generation != segments[i-1].generation {
 			// If it cannot be read now, more counts as purged until the next listing.
-			if previous, err := s.previousGTIDs(); err == nil {
+			if previous, err := s.keepPrevious(); err == nil {
 				f.Previous = &previous
 			}
 		}
@@ -82,7 +82,7 @@ func (a *archive) loadList(m *manifest, local []*segment) []*segment {
 		if s := all[i]; s.path() == f.Path {
 			s.archived.Store(true)
 			s.newestEvent.Store(f.NewestEvent)
-			s.previous = f.Previous
+			s.previous.Store(f.Previous)
 		}
 	}
 	a.known.Store(true)

@@ -113,7 +113,7 @@ func (w *Writer) restore(ctx context.Context, found *archivedLog) error {
 		}
 	}
 	segments := chain(found.history, []*segment{s})
-	if _, err := segments[0].previousGTIDs(); errors.Is(err, ErrArchiveAway) {
+	if _, err := segments[0].keepPrevious(); errors.Is(err, ErrArchiveAway) {
 		return err // gtid_purged needs it
 	}
 	if err := a.saveList(segments, nil); err != nil {

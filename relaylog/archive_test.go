@@ -458,3 +458,26 @@ func TestNamesThatJump(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeGTIDSetsAreNotKeptForEachFile(t *testing.T) {
+	var old gtid.Set
+	for n := range gtid.Number(100) {
+		old.Add(binlogtest.ID(3, 2*n+1))
+	}
+	s, store := onePrimaryAfter(old, 6, 2, 10), objectstest.New()
+	l := archived(t, s, store)
+	for range 2 {
+		s.checkAll(t, l)
+		for _, closed := range l.view().sealed() {
+			if closed.head.Load() != nil {
+				t.Errorf("the head of %s is still in memory", closed.name)
+			}
+		}
+		store.Fail(always)
+		if _, executed := l.End(); !l.Purged().Equal(old) || !executed.Equal(old.Union(binlogtest.Range(1, 1, 12))) {
+			t.Errorf("%v are purged of %v", l.Purged(), executed)
+		}
+		store.Fail(nil)
+		l = reopen(t, l)
+	}
+}

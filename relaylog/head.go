@@ -106,9 +106,29 @@ func (p *pinned) withHead() (*pinned, *head, error) {
 	return p, h, nil
 }
 
+// dropLargeHead keeps memory from growing with files times uuids. The head of a
+// file that is not sealed stays, for the writer and recovery.
+func (s *segment) dropLargeHead() {
+	const fewRanges = 16
+	sealed := s.closed() && s.unsealed.Load() == nil && (s.seal.Load() != nil || s.remote.Load())
+	if h := s.head.Load(); sealed && h != nil && h.previous.Ranges() > fewRanges {
+		s.head.Store(nil)
+	}
+}
+
+// keepPrevious is previousGTIDs for a file that gtid_purged may start from. It
+// never has to be read again, so no login waits for the archive.
+func (s *segment) keepPrevious() (gtid.Set, error) {
+	previous, err := s.previousGTIDs()
+	if err == nil {
+		s.previous.Store(&previous)
+	}
+	return previous, err
+}
+
 func (s *segment) previousGTIDs() (gtid.Set, error) {
-	if s.previous != nil {
-		return *s.previous, nil
+	if kept := s.previous.Load(); kept != nil {
+		return *kept, nil
 	}
 	h, err := s.loadHead()
 	if err != nil {

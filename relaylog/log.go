@@ -83,11 +83,11 @@ func (l *Log) End() (binlog.Position, gtid.Set) {
 func (l *Log) Purged() gtid.Set {
 	v := l.view()
 	for _, s := range v.lineage() {
-		if s.remote.Load() && s.previous == nil && s.head.Load() == nil {
+		if s.remote.Load() && s.previous.Load() == nil && s.head.Load() == nil {
 			continue // this is asked at every login, and must not wait for the store
 		}
-		if before, err := v.before(s); err == nil {
-			return before.Union(v.manifest.Unlogged)
+		if previous, err := s.keepPrevious(); err == nil {
+			return previous.Union(v.implied(s)).Union(v.manifest.Unlogged)
 		}
 	}
 	return gtid.Set{}

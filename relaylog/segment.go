@@ -25,6 +25,7 @@ type segment struct {
 	next     atomic.Pointer[segment]                // nil for the newest
 	modified time.Time                              // final once next is set
 	head     atomic.Pointer[head]                   // read when first needed
+	previous atomic.Pointer[gtid.Set]               // see keepPrevious
 	stored   atomic.Pointer[[]seekindex.Checkpoint] // of its seek file, kept while it has readers
 	unsealed atomic.Pointer[[]seekindex.Checkpoint] // all of them, from its closing until it is sealed
 	seal     atomic.Pointer[seekindex.Seal]         // nil while it is open, or if that is lost
@@ -32,9 +33,7 @@ type segment struct {
 
 	archived atomic.Bool // the archive is known to hold it
 	remote   atomic.Bool // only the archive holds it
-	// Set from the start for a file that is known only from the archive.
-	knownKey string
-	previous *gtid.Set // its Previous_gtids, if known without reading it
+	knownKey string      // set from the start for a file that is known only from the archive
 	// newestEvent is the highest timestamp in an archived file, or 0 if not known.
 	newestEvent atomic.Uint32
 
@@ -148,7 +147,10 @@ func (p *pinned) Close() {
 	s := p.segment
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.readers--; p.object == nil {
+	if s.readers--; s.readers == 0 {
+		s.dropLargeHead()
+	}
+	if p.object == nil {
 		if s.fileUsers--; s.fileUsers == 0 {
 			_ = s.file.Close() // only read
 			s.stored.Store(nil)

@@ -29,10 +29,15 @@ func fileName(n int) string { return fmt.Sprintf("binlog.%06d", n) }
 
 // onePrimary has files of perFile transactions, each with one rows event of rowSize.
 func onePrimary(files, perFile, rowSize int) source {
+	return onePrimaryAfter(gtid.Set{}, files, perFile, rowSize)
+}
+
+// onePrimaryAfter is onePrimary for a server that has purged some GTIDs.
+func onePrimaryAfter(purged gtid.Set, files, perFile, rowSize int) source {
 	var s source
 	for i := range files {
 		first := gtid.Number(i * perFile)
-		f := binlogtest.NewFile(fileName(i+1), 1000, binlogtest.Range(1, 1, first))
+		f := binlogtest.NewFile(fileName(i+1), 1000, purged.Union(binlogtest.Range(1, 1, first)))
 		for n := first + 1; n <= first+gtid.Number(perFile); n++ {
 			f.Time = 1000 + uint32(n)
 			f.Transaction(binlogtest.ID(1, n), rowSize)

@@ -125,6 +125,7 @@ func (l *Log) seal(files []*active) error {
 			a.seek.Record(a.synced, *a.segment.unsealed.Load())
 		}
 		a.segment.unsealed.Store(nil)
+		a.segment.dropLargeHead()
 		_ = a.close() // it is synced
 	}
 	if len(closed) > 0 {

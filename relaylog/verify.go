@@ -125,8 +125,8 @@ func (c *succession) step(s *segment, x *seekindex.Builder) error {
 	if last.next != "" && last.next != s.name {
 		return fmt.Errorf("%s, offset 0: the file before it goes on in %s, which %s does not list", s.path(), last.next, indexName)
 	}
-	m := s.log.view().manifest
-	known := last.executed.Union(m.Unlogged).Union(m.generation(s.generation).implied(s.name))
+	v := s.log.view()
+	known := last.executed.Union(v.manifest.Unlogged).Union(v.implied(s))
 	if missing := previous.Subtract(known); !missing.IsEmpty() {
 		return fmt.Errorf("%s, offset 0: %v are missing before it", s.path(), missing)
 	}

@@ -15,7 +15,8 @@ type view struct {
 	segments []*segment
 	// writing is the newest segments: the open one, and closed ones that Sync has yet to seal.
 	writing []*active
-	// The newest segment's checkpoints, synced or not, and its readable end.
+	// The newest segment's Previous_gtids, its checkpoints, synced or not, and its readable end.
+	previous    gtid.Set
 	checkpoints []seekindex.Checkpoint
 	end         seekindex.Checkpoint
 	announced   string // the next file, if a Rotate ends there
@@ -43,6 +44,7 @@ func (l *Log) publishTail(s *segment, x *seekindex.Builder) {
 
 func (v *view) setTail(s *segment, x *seekindex.Builder) {
 	v.checkpoints, v.end, v.announced, v.recent = x.Checkpoints(), x.Whole().Clone(), x.Announced(), recent{}
+	v.previous = s.head.Load().previous
 	s.size.Store(int64(v.end.Offset))
 }
 
@@ -60,12 +62,15 @@ func (v *view) before(s *segment) (gtid.Set, error) {
 	if err != nil {
 		return gtid.Set{}, err
 	}
-	return previous.Union(v.manifest.generation(s.generation).implied(s.name)), nil
+	return previous.Union(v.implied(s)), nil
+}
+
+func (v *view) implied(s *segment) gtid.Set {
+	return v.manifest.generation(s.generation).implied(s.name)
 }
 
 func (v *view) executed() gtid.Set {
-	before, _ := v.before(v.newest()) // the newest file's head is always loaded
-	return before.Union(v.end.GTIDs).Union(v.manifest.Unlogged)
+	return v.previous.Union(v.implied(v.newest())).Union(v.end.GTIDs).Union(v.manifest.Unlogged)
 }
 
 // local returns the files on the local disk among segments, which are the newest.
