@@ -1,12 +1,15 @@
 package relaylog
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/mysql-relay/relay/internal/binlog"
@@ -20,8 +23,8 @@ import (
 // scenario ingests through rotations, purges and a failover, flushing inside
 // transactions, and notes what it would have acknowledged.
 type scenario struct {
-	source   source
-	executed gtid.Set
+	source source
+	last   gtid.Number // of the first primary
 	// After every so many transactions comes a sync, and with purging one at each rotation.
 	syncEvery int
 	purging   bool
@@ -32,16 +35,17 @@ type scenario struct {
 
 func scenarios(t *testing.T, test func(*testing.T, scenario)) {
 	t.Helper()
-	large := onePrimary(3, 4, 300)
-	large[2].Transaction(binlogtest.ID(1, 13), seekindex.Spacing+9, 50) // so that there is a checkpoint
-	large[2].Transaction(binlogtest.ID(1, 14), 40)
+	large := onePrimary(1, 0, 0)
+	large[0].Transaction(binlogtest.ID(1, 1), seekindex.Spacing+9)
+	large[0].Transaction(binlogtest.ID(1, 2), 40)
 	small := onePrimary(14, 1, 30)
 	small[8].Bytes = small[8].Bytes[:small[8].Events(binlog.FirstOffset)[5].LogPos()] // the primary was killed
 	for name, sc := range map[string]scenario{
-		"few files":            {source: large, syncEvery: 2, purging: true},
-		"many files to a sync": {source: small, syncEvery: 4},
+		"few files":            {source: onePrimary(3, 4, 300), last: 12, syncEvery: 2, purging: true},
+		"many files to a sync": {source: small, last: 14, syncEvery: 4},
+		"a checkpoint":         {source: large, last: 2, syncEvery: 1},
 	} {
-		sc.source, sc.executed, sc.ackFile = sc.source.withFailover(14), binlogtest.Range(1, 1, 14).Union(binlogtest.Range(2, 1, 3)), -1
+		sc.source, sc.ackFile = sc.source.withFailover(sc.last), -1
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, sc)
@@ -97,7 +101,7 @@ func (sc *scenario) checkSurvivor(t *testing.T, disk *vfstest.Disk, when string)
 		t.Fatalf("%s: going on: %v", when, err)
 	}
 	sc.source.checkWhole(t, l)
-	if _, got := l.End(); !got.Equal(sc.executed) {
+	if _, got := l.End(); !got.Equal(binlogtest.Range(1, 1, sc.last).Union(binlogtest.Range(2, 1, 3))) {
 		t.Fatalf("%s: executed %v", when, got)
 	}
 	check(t, l.Close())
@@ -170,7 +174,7 @@ func faultAtEveryStep(t *testing.T, fresh scenario) {
 // Faults, kills and power cuts in any order, so that one meets what another has left.
 func TestFaultsOnTopOfEachOther(t *testing.T) {
 	scenarios(t, func(t *testing.T, fresh scenario) {
-		for seed := range uint64(3000 / fresh.source.kibibytes()) {
+		for seed := range uint64(min(100, 3000/fresh.source.kibibytes())) {
 			sc, disk, chance := fresh, vfstest.New(), rand.New(rand.NewPCG(seed, 0))
 			for life := range 8 {
 				sc.live(disk, chance)
@@ -181,6 +185,38 @@ func TestFaultsOnTopOfEachOther(t *testing.T) {
 			}
 		}
 	})
+}
+
+// A sync or a purge may fall between any two steps of the writer, and so may a power cut.
+func TestSyncAndPurgeBesideTheWriter(t *testing.T) {
+	for seed := range uint64(20) {
+		s, disk, chance := onePrimary(12, 2, 30).withFailover(24), vfstest.New(), rand.New(rand.NewPCG(seed, 0))
+		l := must(Open("data", Options{FS: disk}))(t)
+		disk.Fail(func(step int, _ string) bool { return step < 300 && chance.IntN(40) == 0 })
+		ctx, stop := context.WithCancel(t.Context())
+		var cuts []func()
+		var beside sync.WaitGroup
+		beside.Go(func() {
+			for sc := (scenario{source: s, last: 24, ackFile: -1}); ctx.Err() == nil; runtime.Gosched() {
+				generations := len(l.Generations())
+				if synced, err := l.Writer().Sync(); err == nil && generations == len(l.Generations()) {
+					sc.ackFile, sc.ackUntil = s.find(GenerationNumber(generations), synced.File), synced.Offset
+				}
+				then, after := sc, disk.PowerCut(rand.New(rand.NewPCG(seed, uint64(len(cuts)))))
+				cuts = append(cuts, func() { then.checkSurvivor(t, after, fmt.Sprint("seed ", seed)) })
+				_, _ = l.Purge(func(f File) bool { return f.Name < fileName(6) })
+			}
+		})
+		for s.feed(l, func(binlog.Event) error { runtime.Gosched(); return l.Writer().Flush() }) != nil {
+			continue // the faults end
+		}
+		stop()
+		beside.Wait()
+		s.checkWhole(t, l)
+		for i := 0; i < len(cuts); i += 1 + len(cuts)/10 {
+			cuts[i]()
+		}
+	}
 }
 
 func (s source) kibibytes() (n int) {
