@@ -88,11 +88,7 @@ func (l *Log) create() (*manifest, error) {
 }
 
 func (l *Log) saveManifest(m *manifest) error {
-	data, err := json.MarshalIndent(m, "", "  ")
-	if err != nil {
-		return err
-	}
-	return vfs.Replace(l.fs, l.path(manifestName), append(data, '\n'))
+	return vfs.ReplaceJSON(l.fs, l.path(manifestName), m)
 }
 
 // editManifest saves a changed copy and returns it, for the caller to publish.

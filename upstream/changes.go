@@ -132,11 +132,7 @@ func (f *Follower) takeSettings(file conf.Upstream, next changes) error {
 		return err
 	}
 	if !maps.Equal(next.Keys, s.changes.Keys) {
-		data, err := json.MarshalIndent(next, "", "  ")
-		if err == nil {
-			err = vfs.Replace(vfs.OS, s.path, append(data, '\n'))
-		}
-		if err != nil {
+		if err := vfs.ReplaceJSON(vfs.OS, s.path, next); err != nil {
 			return err
 		}
 	}

@@ -1,15 +1,43 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/mysql-relay/relay/conf"
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/relaylog"
 )
+
+// survey looks at every address at once. It returns the servers that may be
+// followed, in the order of their addresses, and why the others may not.
+func (f *Follower) survey(ctx context.Context, cfg *conf.Upstream) (found []*server, _ error) {
+	servers, faults := make([]*server, len(cfg.Addresses)), make([]error, len(cfg.Addresses))
+	var group sync.WaitGroup
+	for i, address := range cfg.Addresses {
+		group.Go(func() {
+			faults[i] = ask(ctx, cfg, address, func(conn *Conn) (err error) {
+				if servers[i], err = readServer(conn, cfg, address); err != nil {
+					return cmp.Or(f.checkEmptyLoop(conn, cfg), err)
+				}
+				return f.checkLoop(servers[i])
+			})
+		})
+	}
+	group.Wait()
+	for i, err := range faults {
+		if err == nil {
+			found = append(found, servers[i])
+		} else {
+			faults[i] = fmt.Errorf("%s: %w", cfg.Addresses[i], err)
+		}
+	}
+	return found, errors.Join(faults...)
+}
 
 // choose follows one of the servers until that fails. It stays with the stored
 // log if a live server has it, and otherwise turns to the one live server.
@@ -74,68 +102,4 @@ func laggardsLast(ctx context.Context, servers []*server, end binlog.Position) [
 func (f *Follower) moved(tail relaylog.Tail) bool {
 	now, _ := f.log.Writer().Tail()
 	return now.End != tail.End || now.Generation.Number != tail.Generation.Number
-}
-
-// begin starts a log that continues none, where upstream.start says.
-func (f *Follower) begin(ctx context.Context, s *server) error {
-	h, err := s.history(ctx)
-	if err != nil {
-		return err
-	}
-	start := binlog.Position{File: s.cfg.Start, Offset: binlog.FirstOffset}
-	switch start.File {
-	case conf.StartEarliest:
-		start.File = ""
-	case conf.StartLatest:
-		if start.File, err = s.newestFile(ctx); err != nil {
-			return err
-		}
-	}
-	err = f.startGeneration(ctx, s, request{start: start}, relaylog.Generation{Source: s.source(), Inherited: h.purged})
-	if _, stored := f.log.Writer().Tail(); !stored && isRefusal(err) {
-		return fmt.Errorf("cannot start at upstream.start = %q: %w", s.cfg.Start, err)
-	}
-	return err
-}
-
-func (f *Follower) startGeneration(ctx context.Context, s *server, req request, g relaylog.Generation) error {
-	return f.startFile(ctx, s, req, func(st *stream) error {
-		// A relay's variables and GTID sets describe its whole log, not this file's primary.
-		if theirs := st.generation; theirs != nil {
-			g.Source, g.Series = theirs.Source, theirs.Series
-			g.Repeats = g.Repeats.Subtract(theirs.Inherited.Subtract(theirs.Repeats))
-			if !g.Continues {
-				g.Inherited = theirs.Inherited
-			}
-		}
-		return f.log.Writer().BeginGeneration(g, st.start.File)
-	})
-}
-
-// startFile follows s from the start of a file, which begin announces to the log.
-func (f *Follower) startFile(ctx context.Context, s *server, req request, begin func(*stream) error) error {
-	st, err := s.dump(ctx, f.asReplica(s, req))
-	if err != nil {
-		return err
-	}
-	defer st.close()
-	fingerprint, err := st.readFormat()
-	if err != nil {
-		return err
-	}
-	if req.fingerprint != "" && fingerprint != req.fingerprint {
-		return fmt.Errorf("%s has just been replaced on the source", st.start.File)
-	}
-	if err := begin(st); err != nil {
-		return err
-	}
-	if err := f.log.Writer().Append(st.format.Description()); err != nil {
-		return err
-	}
-	return f.ingest(ctx, s, st)
-}
-
-func (f *Follower) asReplica(s *server, req request) request {
-	req.replica, req.semiSync = &f.identity, s.cfg.SemiSync && s.offersSemiSync()
-	return req
 }

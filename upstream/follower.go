@@ -1,10 +1,3 @@
-// Package upstream follows a primary as a replica would, and hands its events
-// to the relay log.
-//
-// Each connection goes through the same steps: survey the addresses (server.go),
-// choose one (choose.go), prove that its log is the stored one (resume.go) or
-// continues it (failover.go), then read and acknowledge (ingest.go) while a
-// second connection watches for changes (watch.go).
 package upstream
 
 import (
@@ -55,20 +48,6 @@ type Follower struct {
 
 	mu     sync.Mutex // guards status
 	status Status
-}
-
-// Status is the state of the link to the primary.
-type Status struct {
-	Address   string // followed now, or last
-	Connected bool
-	SemiSync  bool      // acknowledgements are sent when the primary asks
-	Since     time.Time // when Connected last changed
-	Error     string    // why it is not connected
-	ErrorAt   time.Time
-	ErrorCode uint16
-	Connects  int64
-	Stopped   bool     // by SetRunning
-	Changed   []string // the keys set by Change
 }
 
 // New returns a Follower that knows the primary's variables from the last run.
@@ -130,19 +109,6 @@ func (f *Follower) follow(ctx context.Context) error {
 		return unreachable
 	}
 	return f.choose(ctx, servers, unreachable)
-}
-
-// Status returns the state of the link.
-func (f *Follower) Status() Status {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.status
-}
-
-func (f *Follower) update(change func(*Status)) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	change(&f.status)
 }
 
 // Following reports whether events reach the relay from a mysqld, through

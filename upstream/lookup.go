@@ -56,12 +56,3 @@ func (s *server) wouldSend(ctx context.Context, req request) relaylog.Answer {
 	}
 	return relaylog.NoAnswer
 }
-
-// look returns nil if the server would send that dump.
-func (s *server) look(ctx context.Context, req request) error {
-	st, err := s.dump(ctx, req)
-	if err == nil {
-		st.close()
-	}
-	return err
-}

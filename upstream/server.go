@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/google/uuid"
 
@@ -18,9 +15,10 @@ import (
 
 // Variables that only a relay has.
 const (
-	varSourceUUID = "relay_source_uuid" // the mysqld at the top of its chain
-	varFollowing  = "relay_following"   // whether events reach it from there
-	varChain      = "relay_chain"       // the uuids of the relays on the way, its own last
+	varSourceUUID = "relay_source_uuid"       // the mysqld at the top of its chain
+	varFollowing  = "relay_following"         // whether events reach it from there
+	varChain      = "relay_chain"             // the uuids of the relays on the way, its own last
+	varUTCOffset  = "relay_source_utc_offset" // seconds by which the primary's SYSTEM time zone is ahead of UTC
 )
 
 // server is what was found at one address. It does not change.
@@ -52,6 +50,26 @@ func readServer(conn *Conn, cfg *conf.Upstream, address string) (*server, error)
 	return s, binlog.CheckFlavour(s.variables["version"])
 }
 
+// readUTCOffset adds what clients need to tell the primary's time; the name of
+// its system zone is ambiguous. A relay upstream has the variable already.
+func (s *server) readUTCOffset(conn *Conn) {
+	if s.isRelay() {
+		return
+	}
+	if row, err := conn.row("SELECT TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(), CONVERT_TZ(UTC_TIMESTAMP(), '+00:00', 'SYSTEM'))", 1); err == nil {
+		s.variables[varUTCOffset] = row[0]
+	}
+}
+
+// lookAt logs in at address, and reads what server is there.
+func lookAt(ctx context.Context, cfg *conf.Upstream, address string) (s *server, _ error) {
+	err := ask(ctx, cfg, address, func(conn *Conn) (err error) {
+		s, err = readServer(conn, cfg, address)
+		return err
+	})
+	return s, err
+}
+
 // ask opens a connection for a few queries.
 func ask(ctx context.Context, cfg *conf.Upstream, address string, queries func(*Conn) error) error {
 	conn, err := Connect(ctx, cfg, address, cfg.Account)
@@ -60,32 +78,6 @@ func ask(ctx context.Context, cfg *conf.Upstream, address string, queries func(*
 	}
 	defer conn.Quit()
 	return queries(conn)
-}
-
-// survey looks at every address at once. It returns the servers that may be
-// followed, in the order of their addresses, and why the others may not.
-func (f *Follower) survey(ctx context.Context, cfg *conf.Upstream) (found []*server, _ error) {
-	servers, faults := make([]*server, len(cfg.Addresses)), make([]error, len(cfg.Addresses))
-	var group sync.WaitGroup
-	for i, address := range cfg.Addresses {
-		group.Go(func() {
-			faults[i] = ask(ctx, cfg, address, func(conn *Conn) (err error) {
-				if servers[i], err = readServer(conn, cfg, address); err != nil {
-					return cmp.Or(f.checkEmptyLoop(conn, cfg), err)
-				}
-				return f.checkLoop(servers[i])
-			})
-		})
-	}
-	group.Wait()
-	for i, err := range faults {
-		if err == nil {
-			found = append(found, servers[i])
-		} else {
-			faults[i] = fmt.Errorf("%s: %w", cfg.Addresses[i], err)
-		}
-	}
-	return found, errors.Join(faults...)
 }
 
 func (s *server) isRelay() bool { return s.variables[varFollowing] != "" }
@@ -171,36 +163,21 @@ func (s *server) logStatusStatement() string {
 	return binlog.LogStatusStatement(s.variables["version"])
 }
 
-// newestFile returns the name of the file that the server is writing.
-func (s *server) newestFile(ctx context.Context) (name string, _ error) {
+// logEnd returns where the server's log ends.
+func (s *server) logEnd(ctx context.Context) (end binlog.Position, _ error) {
 	err := s.ask(ctx, func(conn *Conn) error {
-		row, err := conn.row(s.logStatusStatement(), 1)
-		if err != nil {
-			return fmt.Errorf(`%w; start = "latest" needs the REPLICATION CLIENT privilege`, err)
+		ends, err := conn.fileEnds(s.logStatusStatement())
+		if len(ends) == 0 {
+			return cmp.Or(err, errors.New("the server does not say where its log ends"))
 		}
-		name = row[0]
+		end = ends[0]
 		return nil
 	})
-	return name, err
+	return end, err
 }
 
 // endsBefore goes by names alone, and is false if there is no answer.
-func (s *server) endsBefore(ctx context.Context, pos binlog.Position) (before bool) {
-	_ = s.ask(ctx, func(conn *Conn) error {
-		row, err := conn.row(s.logStatusStatement(), 2)
-		if err == nil {
-			offset, _ := strconv.ParseInt(row[1], 10, 64)
-			before = row[0] < pos.File || row[0] == pos.File && binlog.Offset(offset) < pos.Offset
-		}
-		return err
-	})
-	return before
-}
-
-func lookAt(ctx context.Context, cfg *conf.Upstream, address string) (s *server, _ error) {
-	err := ask(ctx, cfg, address, func(conn *Conn) (err error) {
-		s, err = readServer(conn, cfg, address)
-		return err
-	})
-	return s, err
+func (s *server) endsBefore(ctx context.Context, pos binlog.Position) bool {
+	end, err := s.logEnd(ctx)
+	return err == nil && cmp.Or(strings.Compare(end.File, pos.File), cmp.Compare(end.Offset, pos.Offset)) < 0
 }

@@ -1,17 +1,13 @@
 package upstream
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/go-mysql-org/go-mysql/client"
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/mysql-relay/relay/conf"
-	"github.com/mysql-relay/relay/internal/binlog"
-	"github.com/mysql-relay/relay/internal/wire"
 )
 
 // OpenSession logs in to the primary for a client's own statements, with the
@@ -49,35 +45,4 @@ func (f *Follower) OpenSession(ctx context.Context, account conf.Account, capabi
 	}
 	conn.stop()
 	return conn, nil
-}
-
-// Packets returns the connection as bare packets. Call it between commands,
-// when the client library's buffer is empty.
-func (c *Conn) Packets() *wire.Conn {
-	packets := wire.NewConn(c.Conn.Conn.Conn)
-	switch c.Compression {
-	case mysql.MYSQL_COMPRESS_ZLIB:
-		packets.Compress(wire.Zlib())
-	case mysql.MYSQL_COMPRESS_ZSTD:
-		packets.Compress(wire.Zstd(1)) // the relay sends next to nothing
-	}
-	return packets
-}
-
-// compressed asks for the configured compression, if the server offers it.
-func (s *server) compressed(conn *client.Conn) error {
-	offers := func(algorithm conf.Compression) bool {
-		// Before 8.0.18 there was no such variable, and only zlib.
-		list := cmp.Or(s.variables["protocol_compression_algorithms"], string(conf.Zlib))
-		return strings.Contains(strings.ToLower(list), string(algorithm))
-	}
-	switch wanted := s.cfg.Compression; {
-	case s.cfg.SemiSync && s.offersSemiSync() && !binlog.VersionAtLeast(s.variables["version"], 8, 0, 4):
-		// Such a source may not understand a compressed acknowledgement, and its commits would hang.
-	case wanted == conf.Zstd && offers(conf.Zstd):
-		return conn.SetCapability(mysql.CLIENT_ZSTD_COMPRESSION_ALGORITHM)
-	case (wanted == conf.Zstd || wanted == conf.Zlib) && offers(conf.Zlib):
-		return conn.SetCapability(mysql.CLIENT_COMPRESS)
-	}
-	return nil
 }

@@ -1,17 +1,12 @@
 package upstream
 
 import (
-	"cmp"
-	"context"
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"runtime/debug"
-	"strings"
-	"time"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -22,27 +17,11 @@ import (
 )
 
 const (
-	heartbeatPeriod = time.Second
-	readSize        = 256 << 10
-
-	flagNonBlocking = 0x1
-	flagHeartbeatV2 = 0x2
+	readSize = 256 << 10
 
 	semiSyncMagic    = 0xef
 	semiSyncWantsAck = 0x1
 )
-
-// request says which dump to ask for.
-type request struct {
-	start binlog.Position
-	have  *gtid.Set // if not nil, ask by GTID instead
-	// fingerprint tells a relay upstream which file of that name is meant.
-	fingerprint relaylog.Fingerprint
-	// replica is who follows. Without one the dump is only a look: it ends with
-	// the log, displaces nobody, and counts as no acknowledgement.
-	replica  *relaylog.Identity
-	semiSync bool
-}
 
 // stream is a running dump.
 type stream struct {
@@ -54,97 +33,6 @@ type stream struct {
 	generation *relaylog.Generation
 	format     binlog.Format // of the latest format description
 	large      []byte        // holds an event that is larger than a read
-}
-
-// dump opens a connection of its own to the server, and reads the opening Rotate.
-func (s *server) dump(ctx context.Context, req request) (*stream, error) {
-	conn, err := Connect(ctx, s.cfg, s.address, s.cfg.Account, s.compressed)
-	if err != nil {
-		return nil, err
-	}
-	st := &stream{conn: conn, semiSync: req.semiSync}
-	if err = s.confirmIdentity(conn); err == nil {
-		err = st.open(req)
-	}
-	if denied, ok := errors.AsType[*mysql.MyError](err); ok && (denied.Code == mysql.ER_SPECIFIC_ACCESS_DENIED_ERROR || denied.Code == mysql.ER_ACCESS_DENIED_ERROR) {
-		err = fmt.Errorf("%w; on the primary, GRANT REPLICATION SLAVE ON *.* to the upstream user", err)
-	}
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return st, nil
-}
-
-func (st *stream) open(req request) error {
-	// 'NONE' says that checksums are understood, and keeps one off the first Rotate.
-	settings := fmt.Sprintf("SET @master_binlog_checksum = 'NONE', @source_binlog_checksum = 'NONE', "+
-		"@master_heartbeat_period = %[1]d, @source_heartbeat_period = %[1]d, @relay_mirror = '%[2]s'",
-		heartbeatPeriod.Nanoseconds(), mysql.Escape(string(cmp.Or(req.fingerprint, "any"))))
-	if req.replica != nil {
-		settings += fmt.Sprintf(", @slave_uuid = '%[1]v', @replica_uuid = '%[1]v'", req.replica.UUID)
-	}
-	if req.semiSync {
-		settings += ", @rpl_semi_sync_slave = 1, @rpl_semi_sync_replica = 1"
-	}
-	if _, err := st.conn.Query(settings); err != nil {
-		return err
-	}
-
-	st.packets = st.conn.Packets()
-	st.packets.ReadTimeout, st.packets.WriteTimeout = silenceTimeout, silenceTimeout
-	st.packets.SetReadSize(readSize)
-	if req.replica != nil {
-		if err := st.register(req.replica.ServerID); err != nil {
-			return fmt.Errorf("registering as a replica: %w", err)
-		}
-	}
-	if err := st.packets.Command(req.encode()); err != nil {
-		return err
-	}
-	e, _, err := st.next()
-	if err == nil && e.Kind() == binlog.KindIgnorable {
-		if err = json.Unmarshal(st.format.Body(e), &st.generation); err == nil {
-			e, _, err = st.next()
-		}
-	}
-	if err != nil {
-		return err
-	}
-	if !e.IsArtificialRotate() {
-		return fmt.Errorf("the dump opens with a %v event instead of a Rotate", e.Kind())
-	}
-	st.start, err = st.format.ParseRotate(e)
-	return err
-}
-
-func (st *stream) register(id binlog.ServerID) error {
-	// Host, user, password, port, rank and source id stay empty, as a replica's do by default.
-	packet := binary.LittleEndian.AppendUint32([]byte{mysql.COM_REGISTER_SLAVE}, uint32(id))
-	if err := st.packets.Command(append(packet, make([]byte, 3+2+4+4)...)); err != nil {
-		return err
-	}
-	reply, err := st.packets.ReadPacket(maxGreeting)
-	if err == nil && len(reply) > 0 && reply[0] == mysql.ERR_HEADER {
-		return parseError(reply)
-	}
-	return err
-}
-
-func (req request) encode() []byte {
-	flags, id := uint16(flagHeartbeatV2|flagNonBlocking), binlog.ServerID(0)
-	if req.replica != nil {
-		flags, id = flagHeartbeatV2, req.replica.ServerID
-	}
-	le := binary.LittleEndian
-	if req.have == nil {
-		b := le.AppendUint32([]byte{mysql.COM_BINLOG_DUMP}, uint32(req.start.Offset))
-		return append(le.AppendUint32(le.AppendUint16(b, flags), uint32(id)), req.start.File...)
-	}
-	set := req.have.AppendEncoded(nil)
-	b := le.AppendUint32(le.AppendUint16([]byte{mysql.COM_BINLOG_DUMP_GTID}, flags), uint32(id))
-	b = le.AppendUint64(le.AppendUint32(b, 0), uint64(binlog.FirstOffset)) // no file name
-	return append(le.AppendUint32(b, uint32(len(set))), set...)
 }
 
 // inBatches has next call end between batches of events, and always before it waits.
@@ -276,10 +164,3 @@ func (st *stream) acknowledge(pos binlog.Position) error {
 }
 
 func (st *stream) close() { st.conn.Close() }
-
-// isRefusal reports whether the source says that it cannot send what was asked
-// for, as opposed to a link that failed or another replica that took our place.
-func isRefusal(err error) bool {
-	e, ok := errors.AsType[*mysql.MyError](err)
-	return ok && e.Code == mysql.ER_MASTER_FATAL_ERROR_READING_BINLOG && !strings.Contains(e.Message, "same server_uuid")
-}

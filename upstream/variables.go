@@ -65,10 +65,7 @@ func (v *variableStore) set(variables map[string]string) {
 	if maps.Equal(variables, v.saved) {
 		return
 	}
-	data, err := json.MarshalIndent(savedVariables{variablesFormat, variables}, "", "  ")
-	if err == nil {
-		err = vfs.Replace(vfs.OS, v.path, append(data, '\n'))
-	}
+	err := vfs.ReplaceJSON(vfs.OS, v.path, savedVariables{variablesFormat, variables})
 	if err == nil {
 		v.saved = variables
 	} else if !v.failing {

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
+	"github.com/go-mysql-org/go-mysql/mysql"
 	"go.uber.org/zap"
+
+	"github.com/mysql-relay/relay/internal/binlog"
 )
 
 const (
@@ -132,4 +136,25 @@ func (f *Follower) adopt(s *server) {
 	f.above.Store(s.variables[varChain])
 	f.variables.set(s.variables)
 	f.following.Store(s)
+}
+
+// measure asks where the source's log ends. An account may lack the right to.
+func (w *watcher) measure() {
+	var clockAhead int64
+	if row, err := w.conn.row("SELECT UNIX_TIMESTAMP()", 1); err == nil {
+		// Both clocks are read in whole seconds, so one second says nothing.
+		if theirs, err := strconv.ParseInt(row[0], 10, 64); err == nil && time.Since(time.Unix(theirs, 0)).Abs() > 2*time.Second {
+			clockAhead = theirs - time.Now().Unix()
+		}
+	}
+	var files []binlog.Position
+	if !w.mayNotList {
+		var err error
+		files, err = w.conn.fileEnds(w.server.logStatusStatement())
+		if end, _ := w.log.End(); len(files) == 1 && files[0].File != end.File {
+			files, err = w.conn.fileEnds("SHOW BINARY LOGS")
+		}
+		_, w.mayNotList = errors.AsType[*mysql.MyError](err)
+	}
+	w.meter.setSource(files, clockAhead)
 }

@@ -3,6 +3,7 @@
 package vfs
 
 import (
+	"encoding/json"
 	"errors"
 	"io"
 	"path/filepath"
@@ -64,6 +65,15 @@ func Replace(fsys FS, name string, data []byte) error {
 		_, err := w.Write(data)
 		return err
 	})
+}
+
+// ReplaceJSON is Replace for a value, which it lays out for people to read.
+func ReplaceJSON(fsys FS, name string, value any) error {
+	data, err := json.MarshalIndent(value, "", "  ")
+	if err != nil {
+		return err
+	}
+	return Replace(fsys, name, append(data, '\n'))
 }
 
 // ReplaceWith is Replace for contents that are streamed. If write fails, the
