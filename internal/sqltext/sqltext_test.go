@@ -1,8 +1,11 @@
 package sqltext
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/mysql-relay/relay/internal/charset"
 )
@@ -77,4 +80,100 @@ func TestLike(t *testing.T) {
 			t.Errorf("%q against %q: want %v by character, %v by byte", tc.pattern, tc.text, tc.chars, tc.bytes)
 		}
 	}
+}
+
+func FuzzLikeSet(f *testing.F) {
+	f.Add("shop.%\nshop.t_\n%.t%x\nshop.t1\n%\n%%1\ns%p%_", "shop.t1")
+	f.Add("a\\_b\n_\n___\n%店\na\\", "店")
+	f.Add(strings.Repeat("%a", 30)+"b", strings.Repeat("a", 100))
+	f.Fuzz(func(t *testing.T, lines, text string) {
+		if !utf8.ValidString(lines) || !utf8.ValidString(text) {
+			return
+		}
+		patterns := strings.Split(lines, "\n")
+		for byBytes, like := range map[bool]func(pattern, text string) bool{false: Like, true: LikeBytes} {
+			var want []int
+			for i, pattern := range patterns {
+				if like(pattern, text) {
+					want = append(want, i)
+				}
+			}
+			set := NewLikeSet(patterns, byBytes)
+			near := set.AppendNearMatches(nil, text)
+			if got := set.AppendMatches(nil, text); !slices.Equal(got, want) || slices.ContainsFunc(want, func(i int) bool { return !slices.Contains(near, i) }) {
+				t.Errorf("by bytes %v: got %v and near %v, want %v", byBytes, got, near, want)
+			}
+		}
+	})
+}
+
+func TestNearMatches(t *testing.T) {
+	patterns := []string{"shop.customers", "shop.order_items%", "db1.user", "shop.t%", "%.card"}
+	set := NewLikeSet(patterns, false)
+	for text, want := range map[string]string{
+		"shop.customer": "[0]", "shop.custommers": "[0]", "shop.cusotmers": "[0]", "shop.kustomers": "[0]", "shops.customers": "[0]",
+		"shop.orderitems_2024": "[1]", "db1.users": "[2]", "any.cards": "[4]",
+		"shop.customers2": "[]", "shop.kustomer": "[]", "db2.user": "[]", "da1.user": "[]", "shop.users": "[]",
+	} {
+		if got := fmt.Sprint(set.AppendNearMatches(nil, text)); got != want {
+			t.Errorf("%s is near %s, want %s", text, got, want)
+		}
+	}
+}
+
+// syntax spells what a statement's meaning to a filter rests on.
+func syntax(l Lexer) (parts []string) {
+	afterDot := false
+	for t := l.Next(); t.Kind != EndOfText; t = l.Next() {
+		part := l.Text[t.Start:t.End]
+		switch ahead := l; {
+		case t.Kind == String && len(parts) > 0 && parts[len(parts)-1] == "''":
+			continue
+		case t.Kind == String:
+			part = "''"
+		case t.Kind == Digits && !afterDot:
+			if part = "0"; ahead.Accept(".") && ahead.Next().Kind == Digits {
+				for l = ahead; ahead.Accept(".") && ahead.Next().Kind == Digits; {
+					l = ahead
+				}
+			}
+		}
+		parts, afterDot = append(parts, part), t.Key == "."
+	}
+	return parts
+}
+
+func TestOutline(t *testing.T) {
+	for text, want := range map[string]string{
+		"/* id=7 */ UPDATE t1 SET a = -1.5, `b'2` = 'it''s a \\\\\\' b' # x": "/**/ UPDATE t1 SET a = -0, `b'2` = '' /**/",
+		"DELETE FROM a.1 WHERE 2b = @v1 AND c IN (\n12,\"x\")":               "DELETE FROM a.1 WHERE 2b = @v1 AND c IN (\n0,'')",
+		"a. 1, a./**/2, a.#\n3": "a. 1, a./**/2, a./**/\n3",
+		"a /*!50001 1 */":       "",
+		"a = 'b":                "",
+	} {
+		l := Lexer{Text: text, Charset: charset.UTF8MB4}
+		if got, _, ok := l.AppendOutline(nil, nil); ok != (want != "") || ok && string(got) != want {
+			t.Errorf("%q: got %q, %v", text, got, ok)
+		}
+	}
+}
+
+func FuzzOutline(f *testing.F) {
+	for _, tc := range lexerCases {
+		f.Add(tc.text, tc.mode, string(tc.charset))
+	}
+	f.Add("INSERT a.1 VALUES (1.5, 'a long \\' one', -2), (NULL, 1e3) -- x\n", uint64(0), "utf8mb4")
+	f.Fuzz(func(t *testing.T, text string, mode uint64, set string) {
+		l := Lexer{Text: text, SQLMode: mode, Charset: charset.Charset(set)}
+		want, outliner := syntax(l), l
+		outline, _, ok := outliner.AppendOutline(nil, nil)
+		if l.Text = string(outline); ok && !slices.Equal(syntax(l), want) {
+			t.Errorf("%q has the outline %q", text, outline)
+		}
+		// Every byte of a quote is looked at in a character set that can hide one.
+		quick, slow := Lexer{Text: text, SQLMode: mode, Charset: charset.ASCII}, Lexer{Text: text, SQLMode: mode, Charset: "ujis"}
+		if !slices.Equal(syntax(quick), syntax(slow)) {
+			t.Errorf("%q is split in two ways", text)
+		}
+	})
 }
