@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 
@@ -39,7 +40,18 @@ type Bitmap []byte
 // Has reports whether bit i is set.
 func (b Bitmap) Has(i int) bool { return b[i>>3]&(1<<(i&7)) != 0 }
 
-func bitmapSize(bits int) int { return (bits + 7) / 8 }
+// count returns how many of the first n bits are set.
+func (b Bitmap) count(n int) (set int) {
+	for ; n >= 64; b, n = b[8:], n-64 {
+		set += bits.OnesCount64(binary.LittleEndian.Uint64(b))
+	}
+	for ; n > 0; b, n = b[1:], n-8 {
+		set += bits.OnesCount8(b[0] << max(0, 8-n))
+	}
+	return set
+}
+
+func bitmapSize(n int) int { return (n + 7) / 8 }
 
 // Format is what an event's type code says about its body.
 type Format struct {
@@ -85,10 +97,21 @@ type Event struct {
 	Images        []byte
 }
 
+var errShortEvent = errors.New("the rows event is cut short")
+
+// IsWhole reports whether every image holds the whole value of every column.
+func (e *Event) IsWhole() bool {
+	return !e.Partial && (e.Before == nil || e.Before.count(e.Width) == e.Width) && (e.After == nil || e.After.count(e.Width) == e.Width)
+}
+
 // Parse reads the head of a rows event's body, which excludes any checksum.
 func (e *Event) Parse(format Format, body []byte) error {
-	in := binlog.Cursor{Rest: body}
-	*e = Event{Format: format, TableID: binlog.TableID(in.Uint(6)), Flags: Flags(in.Uint(2))}
+	if len(body) < 8 {
+		return errShortEvent
+	}
+	head, in := binary.LittleEndian.Uint64(body), binlog.Cursor{Rest: body[8:]}
+	e.Format, e.TableID, e.Flags = format, binlog.TableID(head&(1<<48-1)), Flags(head>>48)
+	e.Extra, e.Before, e.After = nil, nil, nil
 	if !format.V1 {
 		e.Extra = in.Bytes(int(in.Uint(2)) - 2) // the length counts itself
 	}
@@ -104,7 +127,7 @@ func (e *Event) Parse(format Format, body []byte) error {
 		e.After = in.Bytes(bitmapSize(e.Width))
 	}
 	if in.Short {
-		return errors.New("the rows event is cut short")
+		return errShortEvent
 	}
 	e.Images = in.Rest
 	return nil

@@ -28,6 +28,8 @@ type Value struct {
 type Image struct {
 	Values []Value // one for each column of the table; empty if the event has no such image
 	Raw    []byte  // the whole image as it stands in the event
+
+	spans []span // if only picks were read
 }
 
 // partialJSON is the value option which says that partial bits follow.
@@ -41,6 +43,7 @@ type Walker struct {
 	Before, After Image
 
 	table         *Table
+	picks         *Picks // nil if every column is read
 	before, after layout
 	partial       bool
 	rest          []byte
@@ -53,30 +56,38 @@ type layout struct {
 	nullSize int
 }
 
-func (l *layout) reset(columns Bitmap, width int, image *Image) {
+func (l *layout) reset(columns Bitmap, width, picks int, image *Image) {
 	if columns == nil {
 		width = 0
 	}
-	held := 0
-	for i := range width {
-		if columns.Has(i) {
-			held++
-		}
+	l.columns, l.nullSize = columns, bitmapSize(columns.count(width))
+	if len(image.Values) != width || len(image.spans) != picks {
+		image.Values, image.spans = slices.Grow(image.Values[:0], width)[:width], slices.Grow(image.spans[:0], picks)[:picks]
 	}
-	*l = layout{columns: columns, nullSize: bitmapSize(held)}
-	*image = Image{Values: slices.Grow(image.Values[:0], width)[:width]}
+	image.Raw = nil
 }
 
 // Reset puts the walker before the first row of e, an event of table t.
-func (w *Walker) Reset(t *Table, e *Event) {
-	w.table, w.partial, w.rest, w.err = t, e.Partial, e.Images, nil
+func (w *Walker) Reset(t *Table, e *Event) { w.ResetPicking(t, e, nil) }
+
+// ResetPicking is Reset for a caller that needs only some columns of t. If e's
+// images are whole, the Values of the other columns are not filled in.
+func (w *Walker) ResetPicking(t *Table, e *Event, picks *Picks) {
+	w.table, w.picks, w.partial, w.rest, w.err = t, nil, e.Partial, e.Images, nil
 	if e.Width != len(t.Columns) {
 		w.fail(fmt.Sprintf("it has %d columns and its TABLE_MAP has %d", e.Width, len(t.Columns)))
 		return
 	}
-	w.before.reset(e.Before, e.Width, &w.Before)
-	w.after.reset(e.After, e.Width, &w.After)
+	count := 0
+	if picks != nil && picks.count > 0 && e.IsWhole() {
+		w.picks, count = picks, picks.count
+	}
+	w.before.reset(e.Before, e.Width, count, &w.Before)
+	w.after.reset(e.After, e.Width, count, &w.After)
 }
+
+// Picking reports whether only the picks are filled in. No value is then Absent or a Diff.
+func (w *Walker) Picking() bool { return w.picks != nil }
 
 // Next moves to the next row. It returns false at the end, or on an error.
 func (w *Walker) Next() bool {
@@ -104,6 +115,13 @@ func (w *Walker) fail(why string) bool {
 
 // cut takes one image off the front of w.rest.
 func (w *Walker) cut(image *Image, l *layout, hasOptions bool) bool {
+	if w.picks != nil {
+		ok := w.picks.cut(image, w.rest)
+		if ok {
+			w.rest = w.rest[len(image.Raw):]
+		}
+		return ok
+	}
 	in := binlog.Cursor{Rest: w.rest}
 	var diffs Bitmap // one bit for each JSON column, in the image or not
 	if hasOptions && in.Packed()&partialJSON != 0 {
@@ -143,6 +161,17 @@ func (w *Walker) cut(image *Image, l *layout, hasOptions bool) bool {
 	}
 	image.Raw, w.rest = w.rest[:len(w.rest)-len(rest)], rest
 	return true
+}
+
+// AppendEdited appends a [Walker]'s image with the Values that it has now.
+func (t *Table) AppendEdited(dst []byte, image *Image, partial bool) []byte {
+	switch {
+	case len(image.spans) > 0:
+		return t.appendSpliced(dst, image)
+	case partial:
+		return t.AppendPartialImage(dst, image.Values)
+	}
+	return t.AppendImage(dst, image.Values)
 }
 
 // AppendImage appends the image that holds values, each of which must fit its
