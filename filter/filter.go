@@ -1,7 +1,7 @@
 // Package filter decides what of a transaction a reader may see, and rewrites
 // the transaction to match. It touches no socket and no disk.
 //
-// A [Filter] is a set of rules; it never changes and may be shared. Each stream
+// A [Filter] is a set of rules; its verdicts never change, and it may be shared. Each stream
 // has its own [Rewriter], which works in two steps so that nothing is sent of a
 // transaction that has to be refused, and so that its size is known first:
 //
@@ -20,7 +20,7 @@ import (
 
 // outputVersion goes into every fingerprint. Raise it with any change to the
 // bytes that some rules make of some transaction.
-const outputVersion = 1
+const outputVersion = 2
 
 // Filter is compiled Rules. Its methods take names as they are on the primary.
 type Filter struct {
@@ -30,6 +30,9 @@ type Filter struct {
 	restrictions restrictions
 	pass, skip   transactionSet
 	fingerprint  string
+	// What its readers have found out about statements.
+	changes memo[knownChange]
+	sources memo[knownSources]
 }
 
 // New compiles rules. foldCase says that the primary's lower_case_table_names
@@ -77,4 +80,10 @@ func (f *Filter) KeepsTable(database, table string) bool {
 // routines and events go with it.
 func (f *Filter) KeepsDatabase(database string) bool {
 	return f.names.safeDatabase(f.Rename(database)).keep
+}
+
+// KeepsWholeDatabase reports whether every table that the database has, or may
+// come to have, is sent with all its rows and columns.
+func (f *Filter) KeepsWholeDatabase(database string) bool {
+	return f.names.everyTableOf(f.Rename(database)) && !f.restrictions.reach(database)
 }

@@ -59,10 +59,6 @@ func (n *names) nativeStatement(s *statement.Statement, database string) (verdic
 	return verdict{keep: true}, nil
 }
 
-func (n *names) hasTableRules() bool {
-	return !n.doTable.empty() || !n.ignoreTable.empty() || !n.wildDoTable.empty() || !n.wildIgnoreTable.empty()
-}
-
 // nativeDatabaseOf renames the default database only: a replica never edits text.
 func (n *names) nativeDatabaseOf(name statement.Name) string {
 	if name.Qualified {

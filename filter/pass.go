@@ -25,10 +25,12 @@ type pass struct {
 	keptLoads []bool
 	xidEvent  binlog.Event
 
-	payload      binlog.PayloadReader
-	walker       rows.Walker
-	values       []rows.Value
-	scratch, row []byte
+	payload   binlog.PayloadReader
+	walker    rows.Walker
+	rowsEvent rows.Event
+	completed rows.Image // an after image, with what it leaves out
+	outline   outline
+	scratch   []byte
 
 	progress
 }
@@ -46,6 +48,7 @@ type progress struct {
 	skipping         bool // the operator wants the transaction emptied
 	lastHeader       binlog.Header
 	lastSize         int64
+	windows          int // how many of the scanner's it has taken
 
 	// lastRows is the offset in out of the statement's last kept rows event,
 	// which may yet have to become its last, if hasRows.
@@ -67,7 +70,9 @@ var plainFormat binlog.Format
 // run reads one transaction into the spool. With send nil it only measures
 // what the spool cannot hold.
 func (r *Rewriter) run(send func(events []byte) error) error {
-	r.progress = progress{source: r.format, skipping: r.filter.skip.has(gtid.GTID{}, r.start())}
+	r.progress = progress{}
+	r.source, r.skipping = r.format, r.filter.skip.used && r.filter.skip.has(gtid.GTID{}, r.start())
+	r.statement++
 	r.gtid, r.begin, r.xidEvent = r.gtid[:0], r.begin[:0], r.xidEvent[:0]
 	r.waiting, r.rowsQuery, r.mapped = r.waiting[:0], r.rowsQuery[:0], r.mapped[:0]
 	r.out.reset(send)
@@ -89,6 +94,7 @@ func (r *Rewriter) run(send func(events []byte) error) error {
 			r.scanner.SeekTo(r.scanner.Offset() - binlog.Offset(len(window)))
 		}
 		used, whole, err := r.steps(window)
+		r.windows++
 		if r.scanner.SeekTo(r.scanner.Offset() + binlog.Offset(used)); whole || err != nil {
 			return err
 		}
@@ -173,7 +179,7 @@ func (r *Rewriter) trackedStep(e binlog.Event) (whole bool, err error) {
 	switch kind := e.Kind(); {
 	case kind.IsGTID():
 		r.gtid, r.plan.GTID = append(r.gtid, e...), r.tracker.Opening().ID
-		r.skipping = r.filter.skip.has(r.plan.GTID, r.start())
+		r.skipping = r.filter.skip.used && r.filter.skip.has(r.plan.GTID, r.start())
 	case kind == binlog.KindQuery, kind == binlog.KindExecuteLoadQuery:
 		err = r.query(e, whole)
 	case kind == binlog.KindXid:

@@ -10,45 +10,45 @@ import (
 // reshape applies rows and masks to a rows event. An UPDATE that moves a row
 // into or out of the kept set becomes an insert or a delete, so one event may
 // become several: one for each run of rows with the same operation.
-func (r *Rewriter) reshape(e binlog.Event, shape *Shape) error {
+func (r *Rewriter) reshape(e binlog.Event, table *mappedTable) error {
 	if err := r.source.Verify(e); err != nil {
 		return err
 	}
-	var in rows.Event
+	in, shape := &r.rowsEvent, table.shape
 	if err := in.Parse(rows.FormatOf(e.Kind()), r.source.Body(e)); err != nil {
 		return err
 	}
-	r.row = r.row[:0]
-	running := in.Op // of the event that is growing in r.row
-	for r.walker.Reset(shape.table, &in); r.walker.Next(); {
-		op, send, err := r.rowOperation(in.Op, shape)
+	// Tables that are alike share a shape, and its errors must name this one.
+	shape.table.Database, shape.table.Name = table.database, table.name
+	running, inRun := in.Op, false
+	for r.walker.ResetPicking(shape.table, in, shape.picks); r.walker.Next(); {
+		op, send, err := r.rowOperation(shape)
 		if err != nil {
 			return impassable("%v", err)
 		}
 		if !send {
 			continue
 		}
-		if op != running {
-			if err := r.sendRun(e, &in, running, false); err != nil {
+		if !inRun || op != running {
+			if inRun {
+				r.endRun(e, false)
+			}
+			if err := r.startRun(e, op, shape); err != nil {
 				return err
 			}
-			running = op
+			running, inRun = op, true
 		}
-		if len(r.row) == 0 {
-			r.row = appendRunHead(r.row, in, op)
-		}
-		r.appendRow(&in, op, shape)
+		r.appendRow(op, shape)
 	}
-	if err := r.walker.Err(); err != nil {
-		return err
+	if r.changed = r.changed || !inRun; inRun {
+		r.endRun(e, in.Flags&rows.EndOfStatement != 0)
 	}
-	r.changed = r.changed || len(r.row) == 0
-	return r.sendRun(e, &in, running, in.Flags&rows.EndOfStatement != 0)
+	return r.walker.Err()
 }
 
 // rowOperation tells what the reader must do for the walker's row, if anything.
-func (r *Rewriter) rowOperation(op rows.Op, shape *Shape) (_ rows.Op, send bool, err error) {
-	before, after := r.walker.Before.Values, r.walker.After.Values
+func (r *Rewriter) rowOperation(shape *Shape) (_ rows.Op, send bool, err error) {
+	op, before, after := r.rowsEvent.Op, r.walker.Before.Values, r.walker.After.Values
 	switch {
 	case len(shape.predicates) == 0:
 		return op, true, nil
@@ -60,76 +60,85 @@ func (r *Rewriter) rowOperation(op rows.Op, shape *Shape) (_ rows.Op, send bool,
 	if op == rows.Delete || err != nil {
 		return op, was, err
 	}
-	// What an after image leaves out has not changed.
-	r.values = append(r.values[:0], after...)
-	for i, v := range after {
-		if v.State == rows.Absent {
-			r.values[i] = before[i]
+	if !r.walker.Picking() { // what an after image leaves out has not changed
+		r.completed.Values = append(r.completed.Values[:0], after...)
+		after = r.completed.Values
+		for i, v := range after {
+			if v.State == rows.Absent {
+				after[i] = before[i]
+			}
 		}
 	}
-	is, err := shape.Match(r.values)
+	is, err := shape.Match(after)
 	switch {
 	case err != nil || was == is:
 		return rows.Update, is, err
 	case was:
 		return rows.Delete, true, nil
+	case r.walker.Picking():
+		return rows.Insert, true, nil
 	}
-	return rows.Insert, true, shape.completeForInsert(r.values, before)
+	return rows.Insert, true, shape.completeForInsert(after, before)
 }
 
-func appendRunHead(b []byte, in rows.Event, op rows.Op) []byte {
-	in.Flags &^= rows.EndOfStatement
+// startRun begins an event for rows of e to which op happens.
+func (r *Rewriter) startRun(e binlog.Event, op rows.Op, shape *Shape) error {
+	in := &r.rowsEvent
+	if err := r.startRows(e, op != in.Op); err != nil {
+		return err
+	}
+	if op == in.Op && r.payloadAt == 0 && len(shape.omitted) == 0 {
+		r.out.held = append(r.out.held, e[:len(e)-r.source.TrailerSize()-len(in.Images)]...)
+		return nil
+	}
+	h, head := r.header(e), *in
 	if op != in.Op {
 		// The extra data of an update names two partitions; a replica needs neither.
-		in.Op, in.Partial, in.Extra = op, false, nil
+		head.Op, head.Partial, head.Extra = op, false, nil
 		// The primary neither inserted nor deleted the row: nothing may cascade from it.
-		in.Flags |= rows.NoForeignKeyChecks
-		if op == rows.Insert {
-			in.After = bytes.Repeat([]byte{0xFF}, len(in.After))
+		head.Flags |= rows.NoForeignKeyChecks
+		if h.Kind = head.Kind(); op == rows.Insert && !r.walker.Picking() {
+			head.After = bytes.Repeat([]byte{0xFF}, len(in.After))
 		}
 	}
-	return in.AppendHead(b)
+	if len(shape.omitted) > 0 {
+		head.Before, head.After = shape.withoutOmitted(head.Before), shape.withoutOmitted(head.After)
+	}
+	r.out.held = head.AppendHead(h.Append(r.out.held, 0))
+	return nil
 }
 
-func (r *Rewriter) appendRow(in *rows.Event, op rows.Op, shape *Shape) {
+func (r *Rewriter) appendRow(op rows.Op, shape *Shape) {
 	if op != rows.Insert {
 		r.appendImage(&r.walker.Before, shape, false)
 	}
-	switch op {
-	case rows.Delete:
-	case in.Op:
+	switch in := &r.rowsEvent; {
+	case op == rows.Delete:
+	case op == in.Op || r.walker.Picking():
 		r.appendImage(&r.walker.After, shape, in.Partial)
 	default:
-		r.appendImage(&rows.Image{Values: r.values}, shape, false)
+		r.appendImage(&r.completed, shape, false)
 	}
 }
 
 func (r *Rewriter) appendImage(image *rows.Image, shape *Shape, partial bool) {
-	switch shape.Mask(image.Values); {
-	case len(shape.masks) == 0 && image.Raw != nil:
-		r.row = append(r.row, image.Raw...)
-	case partial:
-		r.row = shape.table.AppendPartialImage(r.row, image.Values)
-	default:
-		r.row = shape.table.AppendImage(r.row, image.Values)
+	if len(shape.masks) == 0 && image.Raw != nil {
+		r.out.held = append(r.out.held, image.Raw...)
+		return
 	}
+	shape.Mask(image.Values)
+	r.out.held = shape.table.AppendEdited(r.out.held, image, partial)
 }
 
-// sendRun makes an event of the body in r.row, if it has any rows.
-func (r *Rewriter) sendRun(e binlog.Event, in *rows.Event, op rows.Op, endsStatement bool) error {
-	if len(r.row) == 0 {
-		return nil
+// endRun finishes the event that startRun began.
+func (r *Rewriter) endRun(e binlog.Event, endsStatement bool) {
+	start := int(r.lastRows - r.out.gone)
+	made := binlog.Event(r.out.held[start:])
+	made.SetStatementEnd(endsStatement)
+	same := !r.moved && bytes.Equal(made[binlog.HeaderSize:], r.source.Body(e))
+	if r.changed = r.changed || !same; same && r.payloadAt == 0 && made.Size() == len(e) {
+		r.out.held = append(r.out.held, e[len(made):]...) // its checksum
+	} else {
+		r.out.held = r.format.FinishEvent(r.out.held, start)
 	}
-	h := r.header(e)
-	if op != in.Op {
-		h.Kind = rows.Format{Op: op, V1: in.V1}.Kind()
-	}
-	if endsStatement {
-		r.row[binlog.RowsHeadSize-binlog.HeaderSize-2] |= byte(binlog.StatementEnd)
-	}
-	r.changed = r.changed || h.Kind != e.Kind() || !bytes.Equal(r.row, r.source.Body(e))
-	err := r.startRows(e, op != in.Op)
-	r.out.held = r.format.AppendEvent(r.out.held, h, r.row)
-	r.row = r.row[:0]
-	return err
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/mysql-relay/relay/filter/mask"
-	"github.com/mysql-relay/relay/filter/statement"
 	"github.com/mysql-relay/relay/filter/where"
+	"github.com/mysql-relay/relay/internal/sqltext"
 )
 
 // RowRule keeps only the rows that Where selects.
@@ -22,7 +22,7 @@ type RowRule struct {
 type MaskRule struct {
 	Table  string `toml:"table"` // database.table, with wildcards
 	Column string `toml:"column"`
-	// With is "null", "hash" or "constant"; with a Value it may be left out.
+	// With is "null", "hash", "recompute" or "constant"; with a Value it may be left out.
 	With string `toml:"with"`
 	// Value is the constant: a string, number, boolean or date.
 	Value any `toml:"value"`
@@ -36,14 +36,31 @@ type restriction struct {
 	where   *where.Expr // nil for a mask
 	column  string
 	mask    mask.Rule
-	// keepsDistinct is set for a mask under which different values stay different.
-	keepsDistinct bool
+	with    string
+}
+
+// The kinds of mask, as With spells them.
+const (
+	withNull      = "null"
+	withHash      = "hash"
+	withConstant  = "constant"
+	withRecompute = "recompute"
+)
+
+// columns lists those that a table needs for the rule.
+func (r *restriction) columns() []string {
+	if r.where != nil {
+		return r.where.Columns()
+	}
+	return []string{r.column}
 }
 
 // restrictions holds the rules that look inside rows.
 type restrictions struct {
 	names *names
 	all   []*restriction
+	// patterns has those of all, and lowered has them in small letters.
+	patterns, lowered *sqltext.LikeSet
 }
 
 func (rs *restrictions) compile(n *names, rules Rules, maskKey []byte) (problems RuleErrors) {
@@ -62,8 +79,13 @@ func (rs *restrictions) compile(n *names, rules Rules, maskKey []byte) (problems
 	for i, rule := range rules.Masks {
 		compiled, err := rule.compile(maskKey)
 		effect := fmt.Sprintf("%q %q %#v", rule.Column, rule.With, rule.Value)
-		add("masks", i, rule.Table, &restriction{effect: effect, column: rule.Column, mask: compiled, keepsDistinct: rule.With == "hash"}, err)
+		add("masks", i, rule.Table, &restriction{effect: effect, column: rule.Column, mask: compiled, with: rule.With}, err)
 	}
+	var patterns, lowered []string
+	for _, r := range rs.all {
+		patterns, lowered = append(patterns, r.pattern), append(lowered, strings.ToLower(r.pattern))
+	}
+	rs.patterns, rs.lowered = n.newLikeSet(patterns), n.newLikeSet(lowered)
 	return problems
 }
 
@@ -71,19 +93,21 @@ func (m MaskRule) compile(key []byte) (mask.Rule, error) {
 	switch {
 	case m.Column == "":
 		return mask.Rule{}, errors.New("names no column")
-	case m.Value != nil && (m.With == "" || m.With == "constant"):
+	case m.Value != nil && (m.With == "" || m.With == withConstant):
 		text, err := constantText(m.Value)
 		return mask.Constant(text), err
 	case m.Value != nil:
 		return mask.Rule{}, fmt.Errorf("has both with = %q and a value; keep one of them", m.With)
-	case m.With == "null":
+	case m.With == withNull:
 		return mask.Null(), nil
-	case m.With == "hash" && len(key) == 0:
+	case m.With == withRecompute:
+		return mask.Omit(), nil
+	case m.With == withHash && len(key) == 0:
 		return mask.Rule{}, errors.New("a hash needs mask_key, a long random secret, in the same filter")
-	case m.With == "hash":
+	case m.With == withHash:
 		return mask.Hash(key), nil
 	}
-	return mask.Rule{}, errors.New(`needs with = "null", with = "hash", or a constant in value`)
+	return mask.Rule{}, errors.New(`needs with = "null", "hash" or "recompute", or a constant in value`)
 }
 
 func constantText(value any) (string, error) {
@@ -101,26 +125,59 @@ func constantText(value any) (string, error) {
 	return "", errors.New("value must be a string or a number; put it in quotes")
 }
 
-// of returns the rules for a table, named as on the primary. A shadow table
-// holds the same secrets as its original, and gets the same rules.
-func (rs *restrictions) of(database, table string) (found []*restriction) {
+// matching returns, in order, the indexes of the rules for a table that is named
+// as on the primary. A shadow table holds the same secrets as its original, and
+// gets the same rules.
+func (rs *restrictions) matching(found []int, database, table string) []int {
 	if len(rs.all) == 0 {
-		return nil
+		return found
 	}
-	n, tables := rs.names, append(shadowed(table), table)
-	for _, r := range rs.all {
-		if slices.ContainsFunc(tables, func(table string) bool {
-			return n.like(r.pattern, n.fold(n.rename(database)+"."+table))
-		}) {
-			found = append(found, r)
-		}
+	return rs.search(found, database, table, rs.patterns.AppendMatches)
+}
+
+// nearlyMatching is matching for the rules that may be meant for the table, and misspelt.
+func (rs *restrictions) nearlyMatching(found []int, database, table string, matching []int) []int {
+	if len(rs.all) == len(matching) {
+		return found
+	}
+	found = rs.search(found, database, table, func(found []int, name string) []int {
+		return rs.lowered.AppendNearMatches(found, strings.ToLower(name))
+	})
+	found = slices.DeleteFunc(found, func(i int) bool { _, exact := slices.BinarySearch(matching, i); return exact })
+	if len(found) > 0 && len(rs.search(nil, database, table, rs.names.unrestricted.appendMatches)) > 0 {
+		return found[:0]
+	}
+	return found
+}
+
+// search looks a table up under its own name and those of its originals. found must be empty.
+func (rs *restrictions) search(found []int, database, table string, match func(found []int, name string) []int) []int {
+	n := rs.names
+	database = n.rename(database)
+	found = match(found, n.fold(database+"."+table))
+	for _, original := range shadowed(table) {
+		found = match(found, n.fold(database+"."+original))
+		slices.Sort(found)
+	}
+	return slices.Compact(found)
+}
+
+func (rs *restrictions) of(database, table string) (found []*restriction) {
+	for _, i := range rs.matching(nil, database, table) {
+		found = append(found, rs.all[i])
 	}
 	return found
 }
 
 // Restricts reports whether rows or masks apply to a table.
 func (f *Filter) Restricts(database, table string) bool {
-	return len(f.restrictions.of(database, table)) > 0
+	return len(f.restrictions.matching(nil, database, table)) > 0
+}
+
+// MayRestrict is also true of a table that a misspelt rule may be meant for.
+// Only [Filter.Shape] can then tell whether it may be sent.
+func (f *Filter) MayRestrict(database, table string) bool {
+	return f.Restricts(database, table) || len(f.restrictions.nearlyMatching(nil, database, table, nil)) > 0
 }
 
 // Unmatched names the rows and masks that apply to none of the tables, each a
@@ -138,85 +195,4 @@ func (f *Filter) Unmatched(tables [][]string) (rules []string) {
 		}
 	}
 	return rules
-}
-
-// checkStatement refuses a statement that would carry hidden values to the
-// reader, or take them out of the rules' reach.
-func (rs *restrictions) checkStatement(s *statement.Statement) *obstacle {
-	if len(rs.all) == 0 {
-		return nil
-	}
-	switch s.Kind {
-	case statement.Unknown:
-		return unclassified(s)
-	case statement.Call:
-		return passable("a call of %s in statement format may write a table with rows or masks; set binlog_format = ROW", s.Writes[0])
-	case statement.Change:
-		return rs.checkChange(s)
-	case statement.Definition:
-		return rs.checkDefinition(s)
-	}
-	return nil
-}
-
-func (rs *restrictions) checkChange(s *statement.Statement) *obstacle {
-	tables, err := s.Tables()
-	if err != nil {
-		return passable("%s cannot be read to its end: %v", s.Verb, err)
-	}
-	for _, table := range slices.Concat(allWrites(s), tables) {
-		if len(rs.of(table.Database, table.Object)) > 0 {
-			return passable("%s in statement format uses %s, to which rows or masks apply; set binlog_format = ROW", s.Verb, table)
-		}
-	}
-	return nil
-}
-
-// alike reports whether two tables have rules that say the same.
-func (rs *restrictions) alike(a, b statement.Name) bool {
-	return slices.EqualFunc(rs.of(a.Database, a.Object), rs.of(b.Database, b.Object), func(x, y *restriction) bool {
-		return x.effect == y.effect
-	})
-}
-
-func (rs *restrictions) checkDefinition(s *statement.Statement) *obstacle {
-	if s.ItemSize != 1 { // rows move between the names of a RENAME or an EXCHANGE
-		written := allWrites(s)
-		for i := 1; i < len(written); i++ {
-			from, to := written[i-1], written[i]
-			if (s.ItemSize == 0 || i%2 == 1) && !rs.alike(from, to) {
-				return passable("%s moves rows between %s and %s, which have different rows or masks", s.Verb, from, to)
-			}
-		}
-	}
-	table := s.Writes[0]
-	rules := rs.of(table.Database, table.Object)
-	if len(rules) == 0 {
-		return nil
-	}
-	if s.HasSample {
-		return passable("%s holds values from %s, to which rows or masks apply", s.Verb, table)
-	}
-	masked := func(column string) bool {
-		return slices.ContainsFunc(rules, func(r *restriction) bool { return strings.EqualFold(r.column, column) })
-	}
-	selects := func(column string) bool {
-		return slices.ContainsFunc(rules, func(r *restriction) bool {
-			return r.where != nil && slices.ContainsFunc(r.where.Columns(), func(used string) bool { return strings.EqualFold(used, column) })
-		})
-	}
-	flows, err := s.ColumnFlows()
-	if err != nil {
-		return passable("%s cannot be read to its end: %v", s.Verb, err)
-	}
-	for _, flow := range flows {
-		if masked(flow.From) && !masked(flow.To) {
-			return passable("%s puts values from masked column %s of %s into %s, which has no mask", s.Verb, flow.From, table, flow.To)
-		}
-		// Another column could take the name, and select other rows.
-		if flow.Renamed && selects(flow.From) && !strings.EqualFold(flow.From, flow.To) {
-			return passable("%s renames column %s of %s, which a rows rule uses, to %s", s.Verb, flow.From, table, flow.To)
-		}
-	}
-	return nil
 }

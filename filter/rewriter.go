@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 
@@ -52,11 +51,16 @@ type Rewriter struct {
 	// first was emptied.
 	prepared map[string]bool
 
-	plan     Plan
-	file     string
-	scanner  *binlog.Scanner
-	ticks    uint
-	needless []byte // the status variables that slimBegin last dropped
+	plan    Plan
+	file    string
+	scanner *binlog.Scanner
+	ticks   uint
+	// statement counts those of rows, so that a mappedTable can say which one uses it.
+	statement uint64
+	session   session
+	// What slimBegin last did, and the BEGIN and COMMIT that empty last made.
+	slimming                binlog.Precedent
+	blankBegin, blankCommit binlog.Event
 	pass
 }
 
@@ -69,12 +73,12 @@ func (f *Filter) NewRewriter() *Rewriter {
 func (r *Rewriter) Filter() *Filter { return r.filter }
 
 // SetFilter changes the rules from the next Plan on.
-func (r *Rewriter) SetFilter(f *Filter) { r.filter, r.tables = f, tableCache{} }
+func (r *Rewriter) SetFilter(f *Filter) { r.filter, r.tables, r.session = f, tableCache{}, session{} }
 
 // Rest frees the buffers if they have grown. The last Plan can no longer be emitted.
 func (r *Rewriter) Rest() {
 	const idleLimit = 32 << 10
-	if cap(r.out.held)+cap(r.row)+cap(r.rowsQuery)+cap(r.waiting) > idleLimit {
+	if cap(r.out.held)+cap(r.scratch)+cap(r.rowsQuery)+cap(r.waiting) > idleLimit {
 		r.pass = pass{}
 	}
 }
@@ -87,7 +91,8 @@ func (r *Rewriter) Plan(format *binlog.Format, file string, scanner *binlog.Scan
 		return nil, err
 	}
 	r.format, r.file, r.scanner = format, file, scanner
-	r.plan = Plan{Start: scanner.Offset()}
+	r.plan = Plan{}
+	r.plan.Start = scanner.Offset()
 	r.keptLoads = r.keptLoads[:0]
 	if err := r.run(nil); err != nil {
 		return nil, r.explain(err)
@@ -168,47 +173,6 @@ func (r *Rewriter) measure() {
 	p.OpeningSize = p.Size - r.out.size()
 }
 
-var textBegin, textCommit = []byte("BEGIN"), []byte("COMMIT")
-
-// empty replaces the output with a transaction that does nothing.
-func (r *Rewriter) empty() {
-	h := r.lastHeader
-	h.Kind, h.Flags = binlog.KindQuery, binlog.FlagSuppressUse
-	r.out.reset(nil)
-	if len(r.xidEvent) > 0 {
-		r.out.append(r.xidEvent)
-	} else {
-		r.out.held = r.format.AppendQuery(r.out.held, h, binlog.Query{Text: textCommit})
-	}
-	r.lastSize = r.out.size()
-	if h.End = r.plan.Start + binlog.Offset(len(r.gtid)); len(r.begin) > 0 {
-		h.End = r.begin.Header().End
-	}
-	r.begin = r.format.AppendQuery(r.begin[:0], h, binlog.Query{Text: textBegin})
-}
-
-// slimBegin drops what no event needs from a plain BEGIN, if those 30 bytes
-// or so make up for longer names: growth is dear to a reader by position.
-func (r *Rewriter) slimBegin(growth int64) error {
-	q, err := r.format.ParseQuery(r.begin)
-	if err != nil || string(q.Text) != "BEGIN" || growth > int64(len(q.Status)+len(q.Database)) {
-		return err
-	}
-	// A time zone, say, may matter to the generated columns of the rows that follow.
-	if !bytes.Equal(q.Status, r.needless) {
-		if !q.HasOnlyTextStatus() {
-			return nil
-		}
-		r.needless = append(r.needless[:0], q.Status...)
-	}
-	if err := r.format.Verify(r.begin); err != nil {
-		return err
-	}
-	r.scratch = r.format.AppendQuery(r.scratch[:0], r.begin.Header(), binlog.Query{Fixed: q.Fixed, Text: q.Text})
-	r.begin = append(r.begin[:0], r.scratch...)
-	return nil
-}
-
 // Emit hands the planned output to send, event by event, and may be called
 // once for each Plan. The GTID event will give length as the transaction's:
 // that is the plan's Size, or the stored size if the caller pads it to that.
@@ -229,23 +193,19 @@ func (r *Rewriter) Emit(length int64, send func(binlog.Event) error) error {
 	})
 }
 
-// EmitRuns is Emit for a caller that takes several whole events at a time. No
-// run spans the end of the opening events.
+// EmitRuns is Emit for a caller that takes several whole events at a time. Unless
+// the outcome is Kept, no run spans the end of the opening events.
 func (r *Rewriter) EmitRuns(length int64, send func(events []byte) error) error {
-	if r.plan.Outcome == Kept && (r.out.gone > 0 || r.payloadAt != 0) {
+	if r.plan.Outcome == Kept && (r.windows == 1 || r.out.gone > 0 || r.payloadAt != 0) {
 		return r.emitStored(send)
 	}
-	if gtidEvent := r.gtid; len(gtidEvent) > 0 {
-		if length != int64(r.plan.End-r.plan.Start) {
-			r.scratch = r.format.AppendGTIDWithLength(r.scratch[:0], gtidEvent, length)
-			gtidEvent = r.scratch
-		}
-		if err := send(gtidEvent); err != nil {
-			return err
-		}
+	if len(r.gtid) == 0 || length == int64(r.plan.End-r.plan.Start) {
+		r.scratch = append(r.scratch[:0], r.gtid...)
+	} else {
+		r.scratch = r.format.AppendGTIDWithLength(r.scratch[:0], r.gtid, length)
 	}
-	if len(r.begin) > 0 {
-		if err := send(r.begin); err != nil {
+	if r.scratch = append(r.scratch, r.begin...); len(r.scratch) > 0 {
+		if err := send(r.scratch); err != nil {
 			return err
 		}
 	}
@@ -264,11 +224,15 @@ func (r *Rewriter) EmitRuns(length int64, send func(events []byte) error) error 
 
 func (r *Rewriter) emitStored(send func(events []byte) error) error {
 	for r.scanner.SeekTo(r.plan.Start); r.scanner.Offset() < r.plan.End; {
-		e, err := r.scanner.Next()
-		if err != nil {
+		events, err := r.scanner.Window()
+		if left := int(r.plan.End - r.scanner.Offset()); err == nil && left <= len(events) {
+			r.scanner.SeekTo(r.plan.End)
+			return send(events[:left])
+		}
+		if events, err = r.scanner.Next(); err != nil {
 			return r.explain(err)
 		}
-		if err := send(e); err != nil {
+		if err := send(events); err != nil {
 			return err
 		}
 	}

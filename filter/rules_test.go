@@ -103,7 +103,7 @@ func TestStatements(t *testing.T) {
 		{twins, "shop: RENAME TABLE a TO c", "stop: RENAME TABLE moves rows", "stop: RENAME"},
 		{twins, "shop: RENAME TABLE a TO d", "stop: RENAME TABLE moves rows", "stop: RENAME"},
 		{masks, "shop: ALTER TABLE c CHANGE email email TEXT", same, same},
-		{masks, "shop: ALTER TABLE c ADD d TEXT AS (LOWER(Email))", "stop: ALTER TABLE puts values", "stop: ALTER"},
+		{masks, "shop: ALTER TABLE c ADD d TEXT AS (LOWER(Email))", "stop: ALTER TABLE generates column d", "stop: ALTER"},
 		{masks, "shop: ALTER TABLE c ADD d TEXT DEFAULT (email)", "stop: ALTER TABLE puts values", "stop: ALTER"},
 		{masks, "shop: ALTER TABLE c ALTER COLUMN d SET DEFAULT (LOWER(email))", "stop: ALTER TABLE puts values", "stop: ALTER"},
 		{masks, "shop: ALTER TABLE c ADD d CHAR(9) DEFAULT 'email' AFTER email, ADD e INT DEFAULT NULL AFTER email", same, same},

@@ -65,11 +65,27 @@ func (n *names) anyTableOf(database string) verdict {
 		return v
 	}
 	for i, rule := range n.wildIgnoreTable.folded {
-		if strings.HasSuffix(rule, "%") && n.like(rule, prefix) {
+		if n.covers(rule, prefix) {
 			return verdict{false, n.wildIgnoreTable.described[i]}
 		}
 	}
 	return verdict{keep: true}
+}
+
+// everyTableOf reports whether no table of a database could be excluded.
+func (n *names) everyTableOf(database string) bool {
+	prefix := n.fold(database + ".")
+	inside := func(rule string) bool { return strings.HasPrefix(rule, prefix) }
+	reaches := func(rule string) bool { return n.reaches(rule, prefix) }
+	covers := func(rule string) bool { return n.covers(rule, prefix) }
+	return n.byDatabaseRules(database).keep &&
+		(n.withoutHit().keep || slices.ContainsFunc(n.wildDoTable.folded, covers)) &&
+		!slices.ContainsFunc(n.ignoreTable.folded, inside) && !slices.ContainsFunc(n.wildIgnoreTable.folded, reaches)
+}
+
+// covers reports whether a pattern matches all that starts with "database.".
+func (n *names) covers(pattern, prefix string) bool {
+	return strings.HasSuffix(pattern, "%") && n.like(pattern, prefix)
 }
 
 // reaches reports whether a pattern, up to one of its dots, matches "database.".
@@ -100,11 +116,10 @@ func allWrites(s *statement.Statement) []statement.Name {
 // safeStatement returns what to send of a statement: itself, a shorter list,
 // or nil.
 func (n *names) safeStatement(s *statement.Statement) (*statement.Statement, *obstacle) {
-	excludes := n.hasDatabaseRules() || n.hasTableRules()
 	switch {
 	case n.dropsMerged(s):
 		return nil, passable("%s would also drop the tables that rewrite_db brings into the same database from another", s.Verb)
-	case !excludes || s.Kind == statement.Server:
+	case !n.excludes() || s.Kind == statement.Server:
 		return s, nil
 	case s.Kind == statement.Unknown || s.Uncertain && len(allWrites(s)) == 0:
 		return nil, unclassified(s)
@@ -114,11 +129,14 @@ func (n *names) safeStatement(s *statement.Statement) (*statement.Statement, *ob
 		return n.safeList(s)
 	}
 	keep, blocked := n.agree(s, allWrites(s))
-	if !keep {
-		return nil, blocked
+	if blocked == nil && keep {
+		blocked = n.checkReads(s)
 	}
-	if s.Kind == statement.Change {
-		return s, n.checkReads(s)
+	if blocked == nil {
+		blocked = n.checkUnnamed(s, keep)
+	}
+	if blocked != nil || !keep {
+		return nil, blocked
 	}
 	return s, nil
 }
@@ -177,18 +195,53 @@ func (n *names) safeList(s *statement.Statement) (*statement.Statement, *obstacl
 	return cut, nil
 }
 
-// checkReads refuses a statement that computes kept rows from an excluded
-// table. If the replica has an empty or stale copy of that table, it would
-// write other rows than the primary did, with no error.
+// systemDatabases are on every replica, whatever the filter.
+var systemDatabases = []string{"mysql", "information_schema", "performance_schema", "sys"}
+
+// checkReads refuses a kept statement that needs an excluded table. If the
+// replica has an empty or stale copy of that table, a change would write other
+// rows than the primary did, with no error. Without one, the applier would fail.
 func (n *names) checkReads(s *statement.Statement) *obstacle {
-	tables, err := s.Tables()
+	tables, err := s.Needs()
 	if err != nil {
-		return passable("%s cannot be read to its end: %v", s.Verb, err)
+		return unreadable(s, err)
 	}
 	for _, table := range tables {
-		if v := n.safeName(s.Kind, table); !v.keep {
+		switch v := n.safeName(s.Kind, table); {
+		case v.keep:
+		case s.Kind == statement.Change:
 			return passable("%s in statement format writes %s, which is kept, and reads %s, which %s excludes",
 				s.Verb, allWrites(s)[0], table, v.rule)
+		case !slices.Contains(systemDatabases, strings.ToLower(table.Database)):
+			return passable("%s makes %s, which is kept, depend on %s, which %s excludes; pass it if the replica has that table",
+				s.Verb, s.Writes[0], table, v.rule)
+		}
+	}
+	return nil
+}
+
+// unnamedDatabases lists those that a change used without naming them.
+func (n *names) unnamedDatabases(s *statement.Statement) []string {
+	if s.Kind != statement.Change && s.Kind != statement.Call {
+		return nil
+	}
+	named, _ := s.Tables() // its error stops the statement elsewhere
+	named = append(named, allWrites(s)...)
+	return slices.DeleteFunc(slices.Clone(s.UsedDatabases()), func(database string) bool {
+		return slices.ContainsFunc(named, func(table statement.Name) bool { return n.fold(table.Database) == n.fold(database) })
+	})
+}
+
+// checkUnnamed refuses a change whose triggers, views or functions may cross the
+// filter. They run on the replica, or do not, with the statement that is logged.
+func (n *names) checkUnnamed(s *statement.Statement, keep bool) *obstacle {
+	const format = "%s in statement format writes %s, which is %s, and through a trigger, view or function uses database %s, which has %s tables; set binlog_format = ROW"
+	for _, database := range n.unnamedDatabases(s) {
+		switch renamed := n.rename(database); {
+		case keep && !n.everyTableOf(renamed):
+			return passable(format, s.Verb, allWrites(s)[0], "kept", database, "excluded")
+		case !keep && n.safeDatabase(renamed).keep:
+			return passable(format, s.Verb, allWrites(s)[0], "excluded", database, "kept")
 		}
 	}
 	return nil

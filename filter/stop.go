@@ -2,6 +2,7 @@ package filter
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -29,6 +30,12 @@ func impassable(format string, args ...any) *obstacle {
 	return &obstacle{reason: fmt.Sprintf(format, args...)}
 }
 
+func unreadable(s *statement.Statement, err error) *obstacle {
+	return passable("%s cannot be read to its end: %v", s.Verb, err)
+}
+
+var errNoTarget = errors.New("it assigns to no table by name")
+
 func unclassified(s *statement.Statement) *obstacle {
 	return passable("cannot tell which tables a statement writes (%s): %v",
 		cmp.Or(s.Verb, "unknown keyword"), cmp.Or(s.WhyUnknown, errNoTarget))
@@ -43,8 +50,13 @@ type StopError struct {
 	Passable bool
 }
 
-// Error puts the way on before the reason: a replica shows about 400 bytes.
-func (e *StopError) Error() string {
+// Error is for the operator. It may name excluded tables.
+func (e *StopError) Error() string { return e.wayOn() + ": " + e.Reason }
+
+// ForReader is what the filter's user may be told.
+func (e *StopError) ForReader() string { return e.wayOn() + ". The relay's log has the reason" }
+
+func (e *StopError) wayOn() string {
 	id, ways := e.Start.String(), "skip (send it empty)"
 	if !e.GTID.IsZero() {
 		id = e.GTID.String()
@@ -52,17 +64,18 @@ func (e *StopError) Error() string {
 	if e.Passable {
 		ways += " or pass (send it anyway)"
 	}
-	return fmt.Sprintf("stopped before %s; change [filters.%s] or list it there under %s, and reload the relay: %s",
-		id, e.Filter, ways, e.Reason)
+	return fmt.Sprintf("stopped before %s; change [filters.%s] or list it there under %s, and reload the relay", id, e.Filter, ways)
 }
 
 // transactionSet is the transactions of a pass or skip list.
 type transactionSet struct {
 	gtids  gtid.Set
 	starts map[binlog.Position]bool
+	used   bool
 }
 
 func (s *transactionSet) compile(key string, entries []string) (problems RuleErrors) {
+	s.used = len(entries) > 0
 	for i, entry := range entries {
 		set, err := gtid.Parse(entry)
 		if err == nil && !set.IsEmpty() {
@@ -85,5 +98,5 @@ func (s *transactionSet) compile(key string, entries []string) (problems RuleErr
 }
 
 func (s *transactionSet) has(id gtid.GTID, start binlog.Position) bool {
-	return s.starts != nil && s.starts[start] || !s.gtids.IsEmpty() && s.gtids.Has(id)
+	return s.starts[start] || s.gtids.Has(id)
 }

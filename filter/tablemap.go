@@ -1,8 +1,9 @@
 package filter
 
 import (
-	"fmt"
-	"slices"
+	"bytes"
+	"encoding/binary"
+	"errors"
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/rows"
@@ -10,68 +11,58 @@ import (
 
 // mappedTable is all that follows from the bytes of one TABLE_MAP.
 type mappedTable struct {
-	body    string
-	id      binlog.TableID
-	name    string
-	keep    bool
-	renamed []byte // the event's new body, if it needs one
-	// stored and sent are the event that was last renamed, before and after.
-	stored, sent binlog.Event
-	shape        *Shape // nil unless rows or masks apply
-	// safeDiffers is set, to the table's full name, if mode "safe" would decide otherwise.
-	safeDiffers string
+	body           []byte
+	id             binlog.TableID
+	database, name string
+	keep           bool
+	safeDiffers    bool   // mode "safe" would decide otherwise
+	renamed        []byte // the event's new body, if it needs one
+	renaming       binlog.Precedent
+	shape          *Shape // nil unless rows or masks apply
+	statement      uint64 // the last one that mapped it
 }
 
-// tableCache remembers verdicts by the whole body of the TABLE_MAP. A table id
-// alone means nothing past its statement.
+// tableCache remembers verdicts by the whole body of the TABLE_MAP: a table id
+// alone means nothing past its statement. It holds few, since each reader has
+// its own, and judging a table anew costs about as much as sending its rows.
 type tableCache struct {
-	byBody map[string]*mappedTable
-	bytes  int
-	// recent saves hashing: it is indexed by the low byte of the table id.
-	recent [256]*mappedTable
+	recent [256]*mappedTable // by the low byte of the table id
+	// shapes are dear to make. Their keys are the rules' indexes and the columns,
+	// so that the same table of many tenants has one.
+	shapes map[string]*Shape
+	bytes  int // roughly
+
+	key                      []byte
+	matching, nearlyMatching []int
 }
 
-const tableCacheLimit = 1 << 20
-
-func (c *tableCache) get(body []byte) *mappedTable {
-	if len(body) == 0 {
-		return nil
-	}
-	recent := &c.recent[body[0]]
-	if *recent == nil || (*recent).body != string(body) {
-		*recent = c.byBody[string(body)]
-	}
-	return *recent
-}
-
-func (c *tableCache) add(table *mappedTable) {
-	if c.bytes += len(table.body); c.byBody == nil || c.bytes > tableCacheLimit {
-		*c = tableCache{byBody: map[string]*mappedTable{}, bytes: len(table.body)}
-	}
-	c.byBody[table.body] = table
-}
+const tableCacheLimit = 4 << 20
 
 func (r *Rewriter) tableMap(e binlog.Event) error {
-	if r.skipping {
+	body := r.source.Body(e)
+	switch {
+	case r.skipping:
 		r.changed = true
 		return nil
+	case len(body) == 0:
+		return errors.New("a TABLE_MAP event is empty")
 	}
-	table := r.tables.get(r.source.Body(e))
-	if table == nil {
+	table := r.tables.recent[body[0]]
+	if table == nil || !bytes.Equal(table.body, body) {
 		var err error
-		if table, err = r.judgeTable(e); err != nil {
+		if table, err = r.judgeTable(e, table); err != nil {
 			return err
 		}
-		r.tables.add(table)
+		r.tables.recent[body[0]] = table
 	}
-	if table.safeDiffers != "" {
-		r.differs(table.keep, "rows of "+table.safeDiffers, "treat it as the table that it is a copy of")
+	if table.safeDiffers && r.plan.Difference == "" {
+		r.plan.Difference = difference(table.keep, "rows of "+table.database+"."+table.name, "treat it as the table that it is a copy of")
 	}
-	r.mapped = append(r.mapped, table)
+	r.mapped, table.statement = append(r.mapped, table), r.statement
 	switch {
 	case !table.keep:
 		r.changed = true
-	case table.renamed != nil:
+	case len(table.renamed) > 0:
 		r.changed = true
 		return r.renameTable(e, table)
 	default:
@@ -80,22 +71,24 @@ func (r *Rewriter) tableMap(e binlog.Event) error {
 	return nil
 }
 
-// renameTable adds a TABLE_MAP with the new name to what waits. Within a second,
-// a table's maps differ only in log_pos.
+// renameTable adds a TABLE_MAP with the new name to what waits.
 func (r *Rewriter) renameTable(e binlog.Event, table *mappedTable) error {
 	var alike bool
-	if r.waiting, alike = r.source.AppendAlike(r.waiting, e, table.stored, table.sent); alike {
+	if r.waiting, alike = table.renaming.Append(r.waiting, r.source, e); alike {
 		return nil
 	}
 	if err := r.source.Verify(e); err != nil {
 		return err
 	}
-	table.stored, table.sent = append(table.stored[:0], e...), r.format.AppendEvent(table.sent[:0], r.header(e), table.renamed)
-	r.waiting = append(r.waiting, table.sent...)
+	start := len(r.waiting)
+	if r.waiting = r.format.AppendEvent(r.waiting, r.header(e), table.renamed); r.source.Checksum {
+		table.renaming.Set(e, r.waiting[start:])
+	}
 	return nil
 }
 
-func (r *Rewriter) judgeTable(e binlog.Event) (*mappedTable, error) {
+// judgeTable reuses the memory of old, unless the current statement needs that table too.
+func (r *Rewriter) judgeTable(e binlog.Event, old *mappedTable) (*mappedTable, error) {
 	// A damaged name could drop rows that no replica would then miss.
 	if err := r.source.Verify(e); err != nil {
 		return nil, err
@@ -104,132 +97,74 @@ func (r *Rewriter) judgeTable(e binlog.Event) (*mappedTable, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, database, name := r.filter, string(m.Database), string(m.Table)
-	table := &mappedTable{body: string(r.source.Body(e)), id: m.ID, name: name, keep: f.KeepsTable(database, name)}
-	if table.keep != f.names.safeTable(f.Rename(database), name).keep {
-		table.safeDiffers = database + "." + name
+	if r.tables.bytes > tableCacheLimit {
+		r.tables, old = tableCache{}, nil
 	}
-	if !table.keep {
-		return table, nil
+	table := old
+	if old == nil || old.statement == r.statement {
+		table = &mappedTable{}
 	}
-	if f.Restricts(database, name) {
-		columns, err := rows.ParseTable(database, name, m.Columns)
-		if err == nil {
-			table.shape, err = f.Shape(columns)
-		}
-		if err != nil {
+	if table.database != string(m.Database) {
+		table.database = string(m.Database)
+	}
+	table.id, table.name, table.body, table.renamed, table.shape = m.ID, string(m.Table), table.body[:0], table.renamed[:0], nil
+	table.renaming.Forget()
+
+	f := r.filter
+	database := f.Rename(table.database)
+	table.keep = f.KeepsTable(table.database, table.name)
+	table.safeDiffers = f.mode == MySQL && table.keep != f.names.safeTable(database, table.name).keep
+	if table.keep && len(f.restrictions.all) > 0 {
+		if table.shape, err = r.tables.shapeOf(&f.restrictions, table, m.Columns); err != nil {
 			return nil, impassable("%v", err)
 		}
 	}
-	if renamed := f.Rename(database); renamed != database {
-		m.Database = []byte(renamed)
-		table.renamed = m.AppendBody(nil)
+	if table.keep && database != table.database {
+		m.Database = []byte(database)
+		table.renamed = m.AppendBody(table.renamed)
 	}
+	// Only now can it be found, so that a failure above happens again.
+	room := cap(table.body)
+	table.body = append(table.body, r.source.Body(e)...)
+	const copies = 4 // body, renamed, and two in renaming
+	r.tables.bytes += copies * (cap(table.body) - room)
 	return table, nil
 }
 
-func (r *Rewriter) rows(e binlog.Event) error {
-	if r.skipping {
-		r.changed = true
-		return nil
+// shapeOf returns nil for a table that is sent whole.
+func (c *tableCache) shapeOf(rs *restrictions, table *mappedTable, columns []byte) (*Shape, error) {
+	c.matching = rs.matching(c.matching[:0], table.database, table.name)
+	c.nearlyMatching = rs.nearlyMatching(c.nearlyMatching[:0], table.database, table.name, c.matching)
+	if len(c.matching)+len(c.nearlyMatching) == 0 {
+		return nil, nil
 	}
-	id, flags, err := binlog.ParseRowsHead(e)
+	c.key = c.key[:0]
+	for _, indexes := range [...][]int{c.matching, c.nearlyMatching} {
+		c.key = binary.AppendUvarint(c.key, uint64(len(indexes)))
+		for _, i := range indexes {
+			c.key = binary.AppendUvarint(c.key, uint64(i))
+		}
+	}
+	c.key = append(c.key, columns...)
+	if shape, known := c.shapes[string(c.key)]; known {
+		return shape, nil
+	}
+	parsed, err := rows.ParseTable(table.database, table.name, columns)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	switch table := r.lookUp(id); {
-	case table == nil:
-		// A server may end a statement with an event of no table and no rows.
-		if r.changed = true; !isDummy(id) {
-			return fmt.Errorf("a rows event is for table %d, which its statement has not mapped", id)
-		}
-	case !table.keep:
-		if r.changed = true; len(r.mapped) > 1 {
-			err = r.source.Verify(e) // damage may have given it the id of another table
-		}
-	case table.shape != nil:
-		err = r.reshape(e, table.shape)
-	default:
-		if err = r.startRows(e, false); err == nil {
-			r.keep(e)
-		}
+	shape, err := rs.shape(parsed, c.matching, c.nearlyMatching)
+	if err != nil {
+		return nil, err
 	}
-	if err != nil || flags&binlog.StatementEnd == 0 {
-		return err
+	if shape.keepsAll() {
+		shape = nil
 	}
-	return r.endStatement()
-}
-
-func isDummy(id binlog.TableID) bool { return id == 1<<48-1 || id == 1<<24-1 }
-
-func (r *Rewriter) lookUp(id binlog.TableID) *mappedTable {
-	for _, table := range slices.Backward(r.mapped) {
-		if table.id == id {
-			return table
-		}
+	if c.shapes == nil {
+		c.shapes = map[string]*Shape{}
 	}
-	return nil
-}
-
-// startRows comes before each rows event that is made of e, and sends what was
-// waiting for the statement's first. moved says that its rows enter or leave
-// the kept set.
-func (r *Rewriter) startRows(e binlog.Event, moved bool) error {
-	if r.hasRows && moved != r.moved {
-		if err := r.splitStatement(e); err != nil {
-			return err
-		}
-	}
-	if len(r.rowsQuery) > 0 {
-		if r.showsOnlyMapped() {
-			r.out.append(r.rowsQuery)
-		} else {
-			r.changed = true
-		}
-		r.rowsQuery = r.rowsQuery[:0]
-	}
-	r.releaseWaiting()
-	r.lastRows, r.hasRows, r.moved, r.keptAny = r.out.size(), true, moved, true
-	return nil
-}
-
-// splitStatement has the rest of a statement sent as a new one. A replica takes
-// foreign_key_checks from the first rows event of each.
-func (r *Rewriter) splitStatement(e binlog.Event) error {
-	h := r.header(e)
-	h.Kind = binlog.KindTableMap
-	for _, table := range r.mapped {
-		switch {
-		case table.renamed != nil:
-			r.waiting = r.format.AppendEvent(r.waiting, h, table.renamed)
-		case table.keep:
-			r.waiting = r.format.AppendEvent(r.waiting, h, []byte(table.body))
-		}
-	}
-	return r.flagLastRows()
-}
-
-func (r *Rewriter) endStatement() error {
-	r.changed = r.changed || len(r.waiting)+len(r.rowsQuery) > 0
-	r.waiting, r.rowsQuery, r.mapped = r.waiting[:0], r.rowsQuery[:0], r.mapped[:0]
-	return r.flagLastRows()
-}
-
-// flagLastRows sees to it that the last rows event sent ends its statement.
-// Without that flag a replica skips the next statement's rows, in silence.
-func (r *Rewriter) flagLastRows() error {
-	if !r.hasRows {
-		return nil
-	}
-	r.hasRows = false
-	last := r.out.event(r.lastRows)
-	if last == nil {
-		return nil // it was only measured
-	}
-	_, flags, err := binlog.ParseRowsHead(last)
-	if err != nil || flags&binlog.StatementEnd != 0 {
-		return err
-	}
-	r.format.PatchRowsFlags(last, flags|binlog.StatementEnd)
-	return nil
+	const columnSize, ruleSize = 100, 1000
+	c.shapes[string(c.key)] = shape
+	c.bytes += 2*len(c.key) + columnSize*len(parsed.Columns) + ruleSize*len(c.matching)
+	return shape, nil
 }

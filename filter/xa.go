@@ -28,10 +28,10 @@ type Segment struct {
 
 // cutXID returns the XID of a statement that starts or ends an XA transaction,
 // or else otherwise. The server spells an XID alike in all of them.
-func cutXID(q binlog.Query, otherwise string) string {
-	if len(q.Text) > 0 && q.Text[0] == 'X' {
+func cutXID(text []byte, otherwise string) string {
+	if len(text) > 0 && text[0] == 'X' {
 		for _, verb := range []string{"XA START ", "XA COMMIT ", "XA ROLLBACK "} {
-			if xid, found := bytes.CutPrefix(q.Text, []byte(verb)); found {
+			if xid, found := bytes.CutPrefix(text, []byte(verb)); found {
 				return string(xid)
 			}
 		}
@@ -49,8 +49,8 @@ func (r *Rewriter) rememberXA() {
 }
 
 // secondHalf reports whether to send an XA COMMIT or XA ROLLBACK.
-func (r *Rewriter) secondHalf(q binlog.Query) (keep bool, err error) {
-	r.xid, r.endsXA = cutXID(q, ""), true
+func (r *Rewriter) secondHalf(text []byte) (keep bool, err error) {
+	r.xid, r.endsXA = cutXID(text, ""), true
 	if _, known := r.prepared[r.xid]; !known && r.xid != "" && r.History != nil && !r.passing() {
 		err = r.findFirstHalf()
 	}
@@ -121,7 +121,7 @@ func (r *Rewriter) replayXA(segment Segment) (prepared, unsure map[string]bool, 
 func mayEndHalf(format *binlog.Format, e binlog.Event) bool {
 	if e.Kind() == binlog.KindQuery {
 		q, _ := format.ParseQuery(e) // it was read before
-		return cutXID(q, "") != ""
+		return cutXID(q.Text, "") != ""
 	}
 	return e.Kind() == binlog.KindXAPrepare || e.Kind() == binlog.KindPayload
 }

@@ -55,7 +55,7 @@ func (s *session) showEvents(ctx context.Context, show query.ShowEvents) (*resul
 	}
 	listing := events.Listing{
 		Open: func() (*relaylog.Reader, error) { return s.server.log.OpenFile(file) },
-		Name: name, From: binlog.Offset(min(show.From, math.MaxInt64)), Skip: show.Skip, Limit: show.Limit, Filter: f,
+		Name: name, From: binlog.Offset(min(show.From, math.MaxInt64)), Skip: show.Skip, Limit: show.Limit, Filter: f, Logger: s.server.logger,
 	}
 	return &result.Set{Columns: events.Columns, Stream: func(rows *result.RowWriter) error { return listing.Write(ctx, rows) }}, nil
 }

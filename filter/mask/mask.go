@@ -56,6 +56,11 @@ func Null() Rule {
 	}}
 }
 
+// Omit leaves the column out of every row, so that a replica computes it.
+func Omit() Rule {
+	return Rule{func(*rows.Column) (replacer, error) { return fixed(rows.Value{State: rows.Absent}), nil }}
+}
+
 // Constant replaces every value, NULL included, with the one that text spells
 // in UTF-8: a number, a date, a string, labels or a JSON document.
 func Constant(text string) Rule {

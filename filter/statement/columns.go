@@ -6,8 +6,18 @@ import "github.com/mysql-relay/relay/internal/sqltext"
 // is that column renamed, or is generated from it, or has it for a default.
 type ColumnFlow struct {
 	From, To string
-	Renamed  bool
+	Kind     FlowKind
 }
+
+// FlowKind is a way in which a column gets another's values.
+type FlowKind uint8
+
+// The kinds of flow.
+const (
+	Renamed FlowKind = iota
+	Generated
+	Default
+)
 
 // ColumnFlows reads a CREATE TABLE or ALTER TABLE. Every name in the expression
 // of a generated column or a default counts as a source, that of a function too.
@@ -38,12 +48,16 @@ func (p *parser) columnClauses() (flows []ColumnFlow) {
 		if p.Accept("TO"); renames {
 			from := column
 			column = p.Identifier(p.Next())
-			flows = append(flows, ColumnFlow{from, column, true})
+			flows = append(flows, ColumnFlow{from, column, Renamed})
 		}
 		key := p.SkipTo("AS", "DEFAULT", ",", ")")
 		for ; key == "AS" || key == "DEFAULT"; key = p.SkipTo("AS", "DEFAULT", ",", ")") {
+			kind := Generated
+			if key == "DEFAULT" {
+				kind = Default
+			}
 			for _, from := range p.namesInGroup() {
-				flows = append(flows, ColumnFlow{from, column, false})
+				flows = append(flows, ColumnFlow{from, column, kind})
 			}
 		}
 		more = key == ","

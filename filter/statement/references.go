@@ -1,6 +1,8 @@
 package statement
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -46,6 +48,7 @@ type referenceScan struct {
 func (s *Statement) references() ([]reference, error) {
 	if !s.scanned.done {
 		scan := referenceScan{parser: s.reparse(), found: make([]reference, 0, 2)}
+		scan.Pos = s.serverWritten.End // up to there the character set may be another
 		scan.run()
 		s.scanned.done, s.scanned.found, s.scanned.err = true, scan.found, scan.Err
 	}
@@ -76,13 +79,22 @@ func (s *referenceScan) run() {
 	}
 }
 
-// mayHoldSubquery looks for SELECT or TABLE, many times faster than a lexer would.
+// mayHoldSubquery looks for SELECT or TABLE, many times faster than a lexer
+// would: eight bytes at a time, for the LE that both have.
 func mayHoldSubquery(text string) bool {
+	const ones, highBits, small = 0x0101010101010101, 0x8080808080808080, 0x2020202020202020
 	for i := 2; i+1 < len(text); i++ {
-		if text[i]|0x20 == 'l' && text[i+1]|0x20 == 'e' {
-			if strings.EqualFold(text[i-2:min(i+4, len(text))], "SELECT") || i > 2 && strings.EqualFold(text[i-3:i], "TAB") {
-				return true
+		for ; i+9 <= len(text); i += 8 {
+			nine := []byte(text[i : i+9])
+			differs := (binary.LittleEndian.Uint64(nine) | small ^ 'l'*ones) | (binary.LittleEndian.Uint64(nine[1:]) | small ^ 'e'*ones)
+			if zeros := (differs - ones) &^ differs & highBits; zeros != 0 {
+				i += bits.TrailingZeros64(zeros) / 8
+				break
 			}
+		}
+		if i+1 < len(text) && text[i]|0x20 == 'l' && text[i+1]|0x20 == 'e' &&
+			(strings.EqualFold(text[i-2:min(i+4, len(text))], "SELECT") || i > 2 && strings.EqualFold(text[i-3:i], "TAB")) {
+			return true
 		}
 	}
 	return false
@@ -91,7 +103,10 @@ func mayHoldSubquery(text string) bool {
 func (s *referenceScan) syntax(previous, key string) {
 	switch key {
 	case "(":
-		s.open()
+		amongValues := !s.list && !s.with && !s.wantTable
+		if s.open(); amongValues {
+			s.SkipValues()
+		}
 	case ")":
 		s.close()
 	case ",":
@@ -131,19 +146,32 @@ func (s *referenceScan) verb(previous, key string) {
 		if s.query, s.deleting = key == "DELETE", key == "DELETE"; key == "UPDATE" {
 			s.startList()
 		} else if s.Peek().Key != "FROM" {
-			s.deleteTargets()
+			s.targets()
+		} else {
+			s.targetsBeforeUsing()
 		}
 	case "INSERT", "REPLACE":
 		if previous != "OR" && !slices.Contains([]string{"(", "ON"}, s.Peek().Key) {
 			s.SkipAll("LOW_PRIORITY", "DELAYED", "HIGH_PRIORITY", "IGNORE", "INTO")
 			s.single()
 		}
-	case "TABLE", "REFERENCES", "TRUNCATE":
+	case "REFERENCES":
+		if s.single(); s.columns > 0 && len(s.found) > 0 && !s.found[len(s.found)-1].Qualified {
+			s.found[len(s.found)-1].Database = s.Writes[0].Database // not the default one
+		}
+	case "OF": // FOR UPDATE OF
+		if previous == "UPDATE" || previous == "SHARE" {
+			s.targets()
+		}
+	case "TABLE", "TRUNCATE":
 		if key != "TRUNCATE" || previous == "" || previous == ";" {
 			s.Accept("TABLE")
 			_ = s.Accept("IF", "EXISTS") || s.Accept("IF", "NOT", "EXISTS")
 			s.single()
-			if s.Accept("LIKE") {
+			if s.Accept("(", "LIKE") {
+				s.open()
+				s.single()
+			} else if s.Accept("LIKE") {
 				s.single()
 			}
 		}
@@ -154,14 +182,23 @@ func (s *referenceScan) verb(previous, key string) {
 	}
 }
 
-// deleteTargets reads the list before the FROM of a multi-table DELETE. A bare
-// name there is an alias; FROM names its table again.
-func (s *referenceScan) deleteTargets() {
+// targets reads a list such as that before the FROM of a multi-table DELETE. A
+// bare name there is an alias; FROM names its table again.
+func (s *referenceScan) targets() {
 	for more := true; more && s.Peek().IsName(); more = s.Accept(",") {
 		if ref := s.reference(); ref.Qualified {
 			s.found = append(s.found, ref)
 		}
 		s.Accept(".", "*")
+	}
+}
+
+// targetsBeforeUsing reads the first list of a DELETE FROM ... USING, if it is one.
+func (s *referenceScan) targetsBeforeUsing() {
+	start, found := s.Lexer, len(s.found)
+	s.Next()
+	if s.targets(); s.Peek().Key != "USING" {
+		s.Lexer, s.found = start, s.found[:found]
 	}
 }
 

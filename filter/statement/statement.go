@@ -23,6 +23,8 @@ type Source struct {
 	SQLMode  uint64
 	// UpdatedTables has bit n set if a multi-table UPDATE wrote its nth table.
 	UpdatedTables uint64
+	// UsedDatabases are those of the tables that it opened, if the event lists them.
+	UsedDatabases []string
 	// InTransaction is set between BEGIN and COMMIT. A CREATE TABLE there was
 	// written by the server, in UTF-8 whatever the event says.
 	InTransaction bool
@@ -134,6 +136,25 @@ func (s *Statement) Tables() ([]Name, error) {
 	}
 	return names, err
 }
+
+// Needs lists the tables that a server must have to run the statement: those of a
+// change or a view, the original of LIKE, and the parents of foreign keys. The
+// body of a trigger or routine is looked at only when it runs.
+func (s *Statement) Needs() ([]Name, error) {
+	if s.Kind == Change || s.columns > 0 || s.serverWritten.End > 0 {
+		return s.Tables()
+	}
+	return nil, nil
+}
+
+// String returns the statement as it was given to Parse.
+func (s *Statement) String() string { return s.source.Text }
+
+// DefaultDatabase returns that of the Source.
+func (s *Statement) DefaultDatabase() string { return s.source.Database }
+
+// UsedDatabases returns those of the Source.
+func (s *Statement) UsedDatabases() []string { return s.source.UsedDatabases }
 
 // Mentions reports whether the text holds a name, in any role, that matches.
 func (s *Statement) Mentions(matches func(name string) bool) (bool, error) {

@@ -125,11 +125,38 @@ func TestTables(t *testing.T) {
 	}
 }
 
+func TestNeeds(t *testing.T) {
+	for text, want := range map[string]string{
+		"CREATE TABLE t LIKE a.u": "d.t a.u",
+		"CREATE TABLE t (LIKE u)": "d.t d.u",
+		"CREATE TABLE a.t (n INT, FOREIGN KEY (n) REFERENCES u (n) ON DELETE CASCADE ON UPDATE SET NULL)": "a.t a.u",
+		"ALTER TABLE t ADD FOREIGN KEY (n) REFERENCES a.u (n), ADD m DATE DEFAULT (EXTRACT(DAY FROM n))":  "d.t a.u",
+		"CREATE VIEW v AS SELECT 1 FROM u JOIN a.w WITH CHECK OPTION":                                     "d.u a.w",
+		"CREATE TRIGGER g AFTER INSERT ON t FOR EACH ROW DELETE FROM a.u":                                 "",
+	} {
+		if got, err := parse(text).Needs(); err != nil || list(got) != want {
+			t.Errorf("%s: got %v, %v; want %s", text, got, err, want)
+		}
+	}
+}
+
+func TestSubqueryIsFoundAtAnyOffset(t *testing.T) {
+	for n := range 20 {
+		for word, want := range map[string]bool{"sELect": true, "taBLE": true, "kettle": false} {
+			for _, text := range []string{strings.Repeat("l", n) + word, strings.Repeat("le", n) + word + strings.Repeat(" ", n)} {
+				if mayHoldSubquery(text) != want {
+					t.Errorf("%q: want %v", text, want)
+				}
+			}
+		}
+	}
+}
+
 func TestColumnFlows(t *testing.T) {
 	for text, want := range map[string]string{
-		"CREATE TABLE t (a INT, b DECIMAL(3,1) GENERATED ALWAYS AS (f(`a`, 1)) STORED, KEY k ((a + 1)))": "[{f b false} {a b false}]",
-		"ALTER TABLE t CHANGE a b INT, RENAME COLUMN c TO d, MODIFY e INT AS (g), RENAME INDEX i TO j":   "[{a b true} {c d true} {g e false}]",
-		"ALTER TABLE t ADD (x INT, y INT AS (a)), ADD COLUMN z INT AS (b)":                               "[{a y false} {b z false}]",
+		"CREATE TABLE t (a INT, b DECIMAL(3,1) GENERATED ALWAYS AS (f(`a`, 1)) STORED, KEY k ((a + 1)))": "[{f b 1} {a b 1}]",
+		"ALTER TABLE t CHANGE a b INT, RENAME COLUMN c TO d, MODIFY e INT AS (g), RENAME INDEX i TO j":   "[{a b 0} {c d 0} {g e 1}]",
+		"ALTER TABLE t ADD (x INT, y INT AS (a)), ADD COLUMN z INT DEFAULT (b)":                          "[{a y 1} {b z 2}]",
 	} {
 		if got, err := parse(text).ColumnFlows(); err != nil || fmt.Sprint(got) != want {
 			t.Errorf("%s: got %v, %v", text, got, err)
@@ -173,6 +200,16 @@ func TestRenameDatabases(t *testing.T) {
 		"CREATE TRIGGER §.g BEFORE INSERT ON §.a FOR EACH ROW BEGIN CALL §.p; INSERT INTO §.u VALUES (NEW.a); END",
 		"CREATE PROCEDURE §.p() BEGIN SELECT a.x FROM t a; DROP TABLE §.t, §.u; END",
 		"GRANT SELECT ON §.* TO u@a.b",
+		"GRANT SELECT ON §.* TO a",
+		"UPDATE §.t JOIN (SELECT 1 AS id) a USING (id) SET n = a.id",
+		"INSERT §.t SELECT a.* FROM JSON_TABLE('[]', '$' COLUMNS (n INT PATH '$')) AS A",
+		"INSERT §.t VALUES (1, -2.5), (NULL, §.f(1)), ('a.b', 3) AS a ON DUPLICATE KEY UPDATE n = a.n",
+		"INSERT §.t WITH a AS (SELECT 1 n) SELECT a.n FROM a, §.u, §.v FOR SHARE OF §.u, §.v",
+		"DELETE FROM a.*, §.u USING §.t a JOIN §.u",
+		"CREATE TABLE §.a (n INT, CHECK (a.n > 0))",
+		"ALTER TABLE §.a DROP n, ADD CHECK (a.m > 0), RENAME TO §.b",
+		"CREATE PROCEDURE p() BEGIN SELECT a.x FROM t a; DROP VIEW §.v, §.a; DROP INDEX a ON §.t; TRUNCATE §.a; END",
+		"CREATE EVENT §.a ON SCHEDULE AT NOW() DO BEGIN UPDATE t a SET a.n = 1; GRANT ALL ON §.* TO a; END",
 	} {
 		text, want := strings.ReplaceAll(marked, "§", "a"), strings.ReplaceAll(marked, "§", "`b```")
 		if got, err := parse(text).RenameDatabases(renameA); err != nil || got != want {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -91,6 +92,30 @@ func (s *site) outcome(t *testing.T, replica *harness.MySQL) (broken error) {
 		return nil
 	})
 	return broken
+}
+
+// drain reads a user's stream from a position to the end of the log.
+func (s *site) drain(t *testing.T, user string, from harness.Position) error {
+	t.Helper()
+	s.relay.WaitStored(t, s.primary)
+	stream := s.as(user).Dump(t, harness.DumpRequest{From: from})
+	defer stream.Close()
+	_, err := stream.Drain()
+	return err
+}
+
+var stopMessage = regexp.MustCompile(`stopped before (\S+); change \[filters\.\w+\] [a-z ()]+, and reload the relay\. The relay's log has the reason'?$`)
+
+// requireStop checks that a reader was told of a stop, and of nothing more, and
+// that the relay logged the reason. It returns the transaction's name.
+func (s *site) requireStop(t *testing.T, told error, reason ...string) string {
+	t.Helper()
+	match := stopMessage.FindStringSubmatch(fmt.Sprint(told))
+	if match == nil {
+		t.Fatalf("want a stop for %q, got: %v", reason, told)
+	}
+	s.relay.WaitLog(t, append(reason, "stopped before "+match[1]+";")...)
+	return match[1]
 }
 
 // requireKept checks that the replica has exactly the primary's tables that keep selects.

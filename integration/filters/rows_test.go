@@ -149,6 +149,7 @@ masks = [{ table = "shop.t", column = "email", with = "null" }]`
 		"SET binlog_format = STATEMENT; INSERT other SELECT 'x' FROM t WHERE email = 'SECRET'":            "INSERT in statement format uses shop.t",
 		"ALTER TABLE t RENAME COLUMN email TO mail; " + insert:                                            "masked column email",
 		"ALTER TABLE t ADD mail VARCHAR(20) AS (UPPER(email)); UPDATE t SET tenant = 7":                   "masked column email",
+		unlogged("CREATE TABLE T LIKE t") + "INSERT T SET id = 2, email = 'SECRET'":                       "looks meant for shop.T",
 		"RENAME TABLE t TO u; INSERT u SET id = 2, email = 'SECRET'":                                      "different rows or masks",
 	} {
 		t.Run(reason, func(t *testing.T) {
@@ -161,9 +162,8 @@ masks = [{ table = "shop.t", column = "email", with = "null" }]`
 			s.primary.Exec(t, "INSERT shop.other VALUES ('before')")
 			before := s.primary.LogStatus(t).Position
 			s.primary.Script(t, "USE shop; "+script)
-			broken := replica.WaitBroken(t).Error()
-			if !harness.ContainsAll(broken, "stopped before", reason) || strings.Contains(broken+s.relay.Log(), secret) {
-				t.Errorf("the replica says: %s", broken)
+			if s.requireStop(t, replica.WaitBroken(t), reason); strings.Contains(s.relay.Log(), secret) {
+				t.Error("the relay logged a statement's data")
 			}
 			if at := replica.ReplicaStatus(t).Received(); at != before {
 				t.Errorf("the replica has received up to %v, and the transaction starts at %v", at, before)

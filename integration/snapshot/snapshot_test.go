@@ -278,7 +278,7 @@ func TestSnapshotFailsClosed(t *testing.T) {
 	refused("renamed", "no column mail")
 	refused("null", "NOT NULL")
 	refused("derived", "domain is generated from email")
-	refused("default", "login is generated from email")
+	refused("default", "login is made of email")
 	refused("misspelt", `no table that matches masks for "d.T"`)
 	refused("nothing", "no database")
 	if dump := harness.Output(t, relay.Command(t, "snapshot", "--filter", "sad")); strings.Contains(dump, "'a@") || !strings.Contains(dump, "'b@") {

@@ -18,31 +18,50 @@ type GTIDEvent struct {
 }
 
 // ParseGTID reads an event of any kind for which IsGTID holds.
-func (f *Format) ParseGTID(e Event) (GTIDEvent, error) {
-	if e.Kind() == KindTaggedGTID {
-		return parseTaggedGTID(f.Body(e))
-	}
-	const idSize, clockSize, hasOriginal = 1 + 16 + 8, 1 + 8 + 8, 1 << 55
-	var g GTIDEvent
+func (f *Format) ParseGTID(e Event) (g GTIDEvent, err error) {
+	err = f.readGTID(e, &g)
+	return g, err
+}
+
+// The parts of an untagged GTID event's body.
+const (
+	gtidIDSize    = 1 + 16 + 8
+	gtidTimeStart = gtidIDSize + 1 + 8 + 8 // after the logical clock
+	gtidTimeSize  = 7
+)
+
+// readGTID fills in a zero GTIDEvent.
+func (f *Format) readGTID(e Event, g *GTIDEvent) (err error) {
 	body := f.Body(e)
-	if len(body) < idSize {
-		return g, malformed(e.Kind())
-	}
-	if e.Kind() == KindGTID {
+	switch kind := e.Kind(); {
+	case kind == KindTaggedGTID:
+		*g, err = parseTaggedGTID(body)
+		return err
+	case len(body) < gtidIDSize:
+		return malformed(kind)
+	case kind == KindGTID:
 		g.ID.UUID = [16]byte(body[1:])
 		g.ID.Number = gtid.Number(binary.LittleEndian.Uint64(body[17:]))
 		if g.ID.Number < 1 || g.ID.Number > gtid.MaxNumber {
-			return g, malformed(e.Kind())
+			return malformed(kind)
 		}
 	}
-	if len(body) > idSize+clockSize {
-		c := Cursor{Rest: body[idSize+clockSize:]}
-		if g.CommittedAt = c.Uint(7); g.CommittedAt&hasOriginal != 0 {
-			g.CommittedAt = c.Uint(7)
-		}
+	if at := gtidLengthStart(body); at <= len(body) {
+		g.CommittedAt = binary.LittleEndian.Uint64(body[at-8:]) >> 8
+		c := Cursor{Rest: body[at:]}
 		g.Length = int64(c.Packed())
 	}
-	return g, nil
+	return nil
+}
+
+// gtidLengthStart returns where the transaction's length stands, which may be
+// past the end. The top bit of the commit time says that the original one follows.
+func gtidLengthStart(body []byte) int {
+	const end = gtidTimeStart + gtidTimeSize
+	if len(body) >= end && body[end-1]&0x80 != 0 {
+		return end + gtidTimeSize
+	}
+	return end
 }
 
 // The numbered fields of a tagged GTID event that the relay reads. Every field

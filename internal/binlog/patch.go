@@ -10,39 +10,37 @@ import (
 // changed without reading the rest of the event, and a checksum that was wrong
 // stays wrong for the reader to find.
 
-// shifts[n] is x to the power 8n, modulo the CRC's polynomial, with bits in the
-// CRC's reflected order. Larger events are checksummed anew, which by then is as fast.
-var shifts = func() (table [1024]uint32) {
-	table[0] = 1 << 31
-	for n := 1; n < len(table); n++ {
-		table[n] = shiftByte(table[n-1])
-	}
-	return table
-}()
+// patchReach bounds how far from its end an event is patched by table. Larger
+// events are checksummed anew, which by then is as fast.
+const patchReach = 1024
 
-func shiftByte(crc uint32) uint32 { return crc32.IEEETable[byte(crc)] ^ crc>>8 }
+// effects[n][half][x] is what a checksum changes by when the low or high half of
+// the nth byte from the end changes by x.
+var effects [patchReach][2][16]uint32
 
-// wordShifts[i][b] is byte i of a word, shifted by four bytes.
-var wordShifts = func() (tables [4][256]uint32) {
-	for i := range tables {
-		for b := range tables[i] {
-			tables[i][b] = shiftByte(shiftByte(shiftByte(shiftByte(uint32(b) << (8 * i)))))
+func init() {
+	for n := 1; n < patchReach; n++ {
+		for half := range 2 {
+			for x := range 16 {
+				before := effects[n-1][half][x]
+				if n == 1 {
+					before = uint32(x) << (4 * half)
+				}
+				effects[n][half][x] = crc32.IEEETable[byte(before)] ^ before>>8
+			}
 		}
 	}
-	return tables
-}()
+}
 
-// multiply returns the product of two polynomials, modulo the CRC's. Integer
-// multiplication does the work: with every fourth bit only, no carry reaches
-// another bit that counts.
-func multiply(a, b uint32) uint32 {
-	const m0, m1, m2, m3 = 0x1111111111111111, 0x2222222222222222, 0x4444444444444444, 0x8888888888888888
-	a0, a1, a2, a3 := uint64(a)&m0, uint64(a)&m1, uint64(a)&m2, uint64(a)&m3
-	b0, b1, b2, b3 := uint64(b)&m0, uint64(b)&m1, uint64(b)&m2, uint64(b)&m3
-	product := ((a0*b0^a1*b3^a2*b2^a3*b1)&m0 | (a0*b1^a1*b0^a2*b3^a3*b2)&m1 |
-		(a0*b2^a1*b1^a2*b0^a3*b3)&m2 | (a0*b3^a1*b2^a2*b1^a3*b0)&m3) << 1
-	return uint32(product>>32) ^ wordShifts[0][byte(product)] ^ wordShifts[1][byte(product>>8)] ^
-		wordShifts[2][byte(product>>16)] ^ wordShifts[3][byte(product>>24)]
+// effect returns what a checksum changes by when the word that starts n bytes
+// from the end changes by difference.
+func effect(difference uint32, n int) uint32 {
+	t := (*[4][2][16]uint32)(effects[n-3 : n+1])
+	sum := t[3][0][difference&15] ^ t[3][1][difference>>4&15] ^ t[2][0][difference>>8&15] ^ t[2][1][difference>>12&15]
+	if high := difference >> 16; high != 0 {
+		sum ^= t[1][0][high&15] ^ t[1][1][high>>4&15] ^ t[0][0][high>>8&15] ^ t[0][1][high>>12]
+	}
+	return sum
 }
 
 // patch replaces four bytes of a sealed event. Its checksum is right afterwards
@@ -54,9 +52,9 @@ func (f *Format) patch(e Event, offset int, value uint32) {
 	case !f.Checksum || difference == 0 || offset+4 > end:
 		binary.LittleEndian.PutUint32(e[offset:], value)
 		return
-	case end-offset < len(shifts):
+	case end-offset < patchReach:
 		binary.LittleEndian.PutUint32(e[offset:], value)
-		difference = multiply(difference, shifts[end-offset])
+		difference = effect(difference, end-offset)
 	default:
 		before := crc32.ChecksumIEEE(e[:end])
 		binary.LittleEndian.PutUint32(e[offset:], value)
@@ -75,20 +73,42 @@ func (f *Format) PatchRowsFlags(e Event, flags RowsFlags) {
 	f.patch(e, offset, uint32(binary.LittleEndian.Uint16(e[offset:]))|uint32(flags)<<16)
 }
 
-// AppendAlike spares the work of rewriting the same event over and over. If e
-// differs from before in log_pos alone, it appends after, which was made of
-// before, with e's log_pos. Its checksum is right if, and only if, e's is.
-func (f *Format) AppendAlike(b []byte, e, before, after Event) (_ []byte, alike bool) {
-	const logPos, flags = 13, 17
-	end, afterEnd := len(e)-ChecksumSize, len(after)-ChecksumSize
-	if !f.Checksum || len(e) != len(before) || end < HeaderSize || max(end, afterEnd) >= len(shifts) ||
-		string(e[:logPos]) != string(before[:logPos]) || string(e[flags:end]) != string(before[flags:end]) {
+// Precedent spares the work of rewriting much the same event over and over. It
+// is an event and what was made of it, by a rewrite that neither reads nor changes
+// the timestamp, log_pos and the body's first 8 bytes: a table id, or a thread id.
+type Precedent struct{ before, after Event }
+
+// precedentHead covers the words that may differ between an event and its Precedent.
+const precedentHead = HeaderSize + 8
+
+// Set remembers copies of both events.
+func (p *Precedent) Set(before, after Event) {
+	p.before, p.after = append(p.before[:0], before...), append(p.after[:0], after...)
+}
+
+// Forget makes p apply to no event.
+func (p *Precedent) Forget() { p.before = p.before[:0] }
+
+// Append appends what the same rewrite makes of e, if e is alike enough and
+// both have checksums. The checksum is right if, and only if, e's is.
+func (p *Precedent) Append(b []byte, f *Format, e Event) (_ []byte, alike bool) {
+	le, before := binary.LittleEndian, p.before
+	end, afterEnd := len(e)-ChecksumSize, len(p.after)-ChecksumSize
+	if !f.Checksum || len(e) != len(before) || min(end, afterEnd) < precedentHead || max(end, afterEnd) >= patchReach ||
+		le.Uint64(e[4:]) != le.Uint64(before[4:]) || e.Flags() != before.Flags() || e[12] != before[12] ||
+		string(e[precedentHead:end]) != string(before[precedentHead:end]) {
 		return b, false
 	}
-	sum := multiply(e.LogPos()^before.LogPos(), shifts[end-logPos]^shifts[afterEnd-logPos]) ^
-		binary.LittleEndian.Uint32(e[end:]) ^ binary.LittleEndian.Uint32(before[end:]) ^ binary.LittleEndian.Uint32(after[afterEnd:])
-	b = append(b, after...)
-	Event(b[len(b)-len(after):]).SetLogPos(Offset(e.LogPos()))
-	binary.LittleEndian.PutUint32(b[len(b)-ChecksumSize:], sum)
+	sum := le.Uint32(e[end:]) ^ le.Uint32(before[end:]) ^ le.Uint32(p.after[afterEnd:])
+	b = append(b, p.after...)
+	made := b[len(b)-len(p.after):]
+	for _, at := range [...]int{0, 13, HeaderSize, HeaderSize + 4} {
+		word := le.Uint32(e[at:])
+		if difference := word ^ le.Uint32(before[at:]); difference != 0 {
+			le.PutUint32(made[at:], word)
+			sum ^= effect(difference, end-at) ^ effect(difference, afterEnd-at)
+		}
+	}
+	le.PutUint32(made[afterEnd:], sum)
 	return b, true
 }

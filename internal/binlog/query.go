@@ -1,9 +1,6 @@
 package binlog
 
-import (
-	"bytes"
-	"encoding/binary"
-)
+import "encoding/binary"
 
 // Query is the body of a Query or Execute_load_query event. Its slices point
 // into the event.
@@ -17,28 +14,35 @@ type Query struct {
 }
 
 // ParseQuery reads a Query or Execute_load_query event.
-func (f *Format) ParseQuery(e Event) (Query, error) {
-	body, fixed := f.Body(e), 13
+func (f *Format) ParseQuery(e Event) (q Query, err error) {
+	err = f.ReadQuery(e, &q)
+	return q, err
+}
+
+// ReadQuery is ParseQuery for hot loops, where copying a Query costs more than reading it.
+func (f *Format) ReadQuery(e Event, q *Query) error {
+	body, status := f.Body(e), 13
 	if e.Kind() == KindExecuteLoadQuery {
-		fixed += 13
+		status += 13
 	}
-	if len(body) < fixed {
-		return Query{}, malformed(e.Kind())
+	if len(body) < status {
+		return malformed(e.Kind())
 	}
-	database := fixed + int(binary.LittleEndian.Uint16(body[11:]))
+	database := status + int(binary.LittleEndian.Uint16(body[11:]))
 	text := database + int(body[8]) + 1
 	if len(body) < text {
-		return Query{}, malformed(e.Kind())
+		return malformed(e.Kind())
 	}
-	return Query{body[:fixed], body[fixed:database], body[database : text-1], body[text:]}, nil
+	q.Fixed, q.Status, q.Database, q.Text = body[:status], body[status:database], body[database:text-1], body[text:]
+	return nil
 }
 
 // The server writes transaction control itself, always in these spellings.
 
 // Begins reports whether the query is BEGIN or XA START.
-func (q Query) Begins() bool {
-	return string(q.Text) == "BEGIN" || bytes.HasPrefix(q.Text, []byte("XA START"))
+func (q *Query) Begins() bool {
+	return string(q.Text) == "BEGIN" || len(q.Text) >= len("XA START") && string(q.Text[:len("XA START")]) == "XA START"
 }
 
 // Ends reports whether the query is COMMIT or ROLLBACK.
-func (q Query) Ends() bool { return string(q.Text) == "COMMIT" || string(q.Text) == "ROLLBACK" }
+func (q *Query) Ends() bool { return string(q.Text) == "COMMIT" || string(q.Text) == "ROLLBACK" }

@@ -1,7 +1,6 @@
 package binlog
 
 import (
-	"bytes"
 	"encoding/binary"
 	"hash/crc32"
 	"io"
@@ -20,22 +19,11 @@ func (f *Format) AppendQuery(b []byte, h Header, q Query) []byte {
 	return f.AppendEvent(b, h, fixed[:size], q.Status, q.Database, []byte{0}, q.Text)
 }
 
-// statusVariables yields the bytes of each status variable, its code first.
-func (q Query) statusVariables(yield func([]byte) bool) {
-	var ignored Session
-	for c := (Cursor{Rest: q.Status}); len(c.Rest) > 0; {
-		from := c.Rest
-		if ignored.readVariable(&c); !yield(from[:len(from)-len(c.Rest)]) {
-			return
-		}
-	}
-}
-
 // HasOnlyTextStatus reports whether all of q's status variables are of those
 // that matter to its text and to no later event.
-func (q Query) HasOnlyTextStatus() bool {
-	for variable := range q.statusVariables {
-		switch variable[0] {
+func (q *Query) HasOnlyTextStatus() bool {
+	for rest := q.Status; len(rest) > 0; rest = rest[variableSize(rest):] {
+		switch rest[0] {
 		case statusOptions, statusSQLMode, statusCatalog, statusCollations, statusUTF8MB4Collation, statusUpdatedTables, statusDatabases:
 		default:
 			return false
@@ -44,34 +32,41 @@ func (q Query) HasOnlyTextStatus() bool {
 	return true
 }
 
-// Renamed returns q with rename applied to its default database and to the
-// databases by which a parallel applier schedules it. The text stays as it is.
-func (q Query) Renamed(rename func(database string) string) Query {
-	status := make([]byte, 0, len(q.Status)+64)
-	for variable := range q.statusVariables {
-		if variable[0] != statusDatabases || len(variable) < 2 {
-			status = append(status, variable...)
+// AppendRenamedStatus appends q's status variables, with rename applied to the
+// databases by which a parallel applier schedules it.
+func (q *Query) AppendRenamedStatus(b []byte, rename func(database string) string) []byte {
+	for rest := q.Status; len(rest) > 0; {
+		variable := rest[:variableSize(rest)]
+		if rest = rest[len(variable):]; variable[0] != statusDatabases || len(variable) < 2 {
+			b = append(b, variable...)
 			continue
 		}
-		status = append(status, variable[:2]...)
-		for names := variable[2:]; len(names) > 0; {
-			var name []byte
-			name, names, _ = bytes.Cut(names, []byte{0})
-			status = append(append(status, rename(string(name))...), 0)
+		b = append(b, variable[:2]...)
+		for name := range DatabaseList(variable[2:]).All {
+			b = append(append(b, rename(string(name))...), 0)
 		}
 	}
-	q.Status, q.Database = status, []byte(rename(string(q.Database)))
-	return q
+	return b
 }
 
 // AppendBody appends the body of a TABLE_MAP event.
 func (m TableMap) AppendBody(b []byte) []byte {
 	b = binary.LittleEndian.AppendUint64(b, uint64(m.ID)|uint64(m.Flags)<<48)
-	for _, name := range [][]byte{m.Database, m.Table} {
-		b = mysql.AppendLengthEncodedInteger(b, uint64(len(name)))
-		b = append(append(b, name...), 0)
+	return append(appendName(appendName(b, m.Database), m.Table), m.Columns...)
+}
+
+func appendName(b, name []byte) []byte {
+	return append(append(mysql.AppendLengthEncodedInteger(b, uint64(len(name))), name...), 0)
+}
+
+// FinishEvent ends the event that starts at b[start:], whose header and body
+// have been appended: it sets the size, and appends the checksum.
+func (f *Format) FinishEvent(b []byte, start int) []byte {
+	binary.LittleEndian.PutUint32(b[start+9:], uint32(len(b)-start+f.TrailerSize()))
+	if !f.Checksum {
+		return b
 	}
-	return append(b, m.Columns...)
+	return binary.LittleEndian.AppendUint32(b, crc32.ChecksumIEEE(b[start:]))
 }
 
 // VerifyStream is Verify for an event that is not held in memory.
@@ -100,13 +95,9 @@ func (f *Format) AppendGTIDWithLength(b []byte, e Event, length int64) []byte {
 	if e.Kind() == KindTaggedGTID && f.Verify(e) == nil {
 		return f.appendTaggedWithLength(b, e, uint64(length))
 	}
-	const beforeTimes, timeSize, hasOriginal = 1 + 16 + 8 + 1 + 8 + 8, 7, 1 << 55
 	body := f.Body(e)
-	c := Cursor{Rest: body}
-	if c.Bytes(beforeTimes); c.Uint(timeSize)&hasOriginal != 0 {
-		c.Bytes(timeSize)
-	}
-	start := len(body) - len(c.Rest)
+	start := min(gtidLengthStart(body), len(body))
+	c := Cursor{Rest: body[start:]}
 	if c.Packed(); c.Short || e.Kind() == KindTaggedGTID {
 		return append(b, e...)
 	}

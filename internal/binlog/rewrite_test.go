@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -11,7 +12,7 @@ import (
 
 func TestPatchKeepsAChecksumRightOrWrong(t *testing.T) {
 	random, f := rand.New(rand.NewPCG(1, 2)), &Format{Checksum: true}
-	for size := 8; size < 2*len(shifts); size++ {
+	for size := 8; size < 2*patchReach; size++ {
 		body := make([]byte, size)
 		for i := range body {
 			body[i] = byte(random.Uint32())
@@ -21,7 +22,7 @@ func TestPatchKeepsAChecksumRightOrWrong(t *testing.T) {
 		damaged[random.IntN(len(e))] ^= 1 << random.IntN(8)
 		end, flags := Offset(random.Uint32()), RowsFlags(random.Uint32())
 		if size%2 == 0 {
-			end = Offset(^e.LogPos()) // every bit differs, which is when carries could
+			end = Offset(^e.LogPos()) // every bit differs
 		}
 		for _, e := range []Event{e, damaged} {
 			f.PatchLogPos(e, end)
@@ -34,17 +35,21 @@ func TestPatchKeepsAChecksumRightOrWrong(t *testing.T) {
 	}
 }
 
-func TestAppendAlike(t *testing.T) {
+func TestPrecedent(t *testing.T) {
 	f := &Format{Checksum: true}
-	build := func(end Offset, body string) Event { return f.AppendEvent(nil, Header{End: end}, []byte(body)) }
-	before, after, e := build(100, "old"), build(100, "a longer one"), build(0xFEDCBA98, "old")
-	if got, alike := f.AppendAlike(nil, e, before, after); !alike || !bytes.Equal(got, build(0xFEDCBA98, "a longer one")) {
+	build := func(n uint32, body string) Event {
+		return f.AppendEvent(nil, Header{Timestamp: n, End: Offset(^n)}, fmt.Appendf(nil, "%08x%s", n, body))
+	}
+	var p Precedent
+	p.Set(build(100, "old"), build(100, "a longer one"))
+	e := build(0xFEDCBA98, "old")
+	if got, alike := p.Append(nil, f, e); !alike || !bytes.Equal(got, build(0xFEDCBA98, "a longer one")) {
 		t.Errorf("got %x, %v", got, alike)
 	}
 	for i := range e {
 		damaged := slices.Clone(e)
 		damaged[i] ^= 4
-		if got, alike := f.AppendAlike(nil, damaged, before, after); alike && f.Verify(got) == nil {
+		if got, alike := p.Append(nil, f, damaged); alike && f.Verify(got) == nil {
 			t.Errorf("damage at byte %d is sealed", i)
 		}
 	}
@@ -94,7 +99,9 @@ func FuzzRewrite(f *testing.F) {
 		format.AppendGTIDWithLength(nil, e, length)
 		if q, err := format.ParseQuery(e); err == nil {
 			q.HasOnlyTextStatus()
-			format.AppendQuery(nil, e.Header(), q.Renamed(func(name string) string { return name + "x" }))
+			q.Session()
+			q.Status = q.AppendRenamedStatus(nil, func(name string) string { return name + "x" })
+			format.AppendQuery(nil, e.Header(), q)
 		}
 	})
 }

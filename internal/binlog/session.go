@@ -18,6 +18,10 @@ type Session struct {
 	Microseconds                                uint32 // past the event's timestamp
 	// UpdatedTables has bit n set if a multi-table UPDATE wrote its nth table.
 	UpdatedTables uint64
+	// Databases are those that the statement used, also through triggers, views
+	// and functions. The server lists none if there are over 16, or if a
+	// foreign key refers to one of its tables.
+	Databases DatabaseList
 
 	AutoIsNull, NoForeignKeyChecks, NoUniqueChecks bool
 	// ExplicitTimestamps is explicit_defaults_for_timestamp, if it is recorded.
@@ -52,62 +56,93 @@ const (
 	statusEncryption
 )
 
-// Session reads the status variables. Like MySQL, it stops at the first that it
-// does not know, since only the code tells a value's length.
-func (q Query) Session() Session {
-	s := Session{AutoIncrementStep: 1, AutoIncrementOffset: 1}
-	for c := (Cursor{Rest: q.Status}); len(c.Rest) > 0; {
-		s.readVariable(&c)
+// DatabaseList is names that each end in a zero byte.
+type DatabaseList []byte
+
+// All yields the names.
+func (l DatabaseList) All(yield func(name []byte) bool) {
+	for more := true; more && len(l) > 0; {
+		var name []byte
+		name, l, _ = bytes.Cut(l, []byte{0})
+		more = yield(name)
+	}
+}
+
+// valueSizes holds the status variables whose values have a fixed size.
+var valueSizes = [256]uint8{
+	statusOptions: 4, statusSQLMode: 8, statusAutoIncrement: 4, statusCollations: 6, statusLocale: 2,
+	statusDatabaseCollation: 2, statusUpdatedTables: 8, statusSourceLength: 4, statusMicroseconds: 3,
+	statusExplicitTimestamps: 1, statusXID: 8, statusUTF8MB4Collation: 2, statusRequireKey: 1, statusEncryption: 1,
+}
+
+// variableSize measures the first status variable, its code included. As in
+// MySQL, an unknown one takes up all the rest: only the code tells a value's length.
+func variableSize(status []byte) int {
+	if size := valueSizes[status[0]]; size > 0 {
+		return min(len(status), 1+int(size))
+	}
+	c := Cursor{Rest: status[1:]}
+	switch status[0] {
+	case statusTimeZone, statusCatalog:
+		c.Bytes(int(c.Uint(1)))
+	case statusInvoker:
+		c.Bytes(int(c.Uint(1)))
+		c.Bytes(int(c.Uint(1)))
+	case statusDatabases:
+		const unlisted = 254
+		for n := c.Uint(1); n > 0 && n != unlisted; n-- {
+			c.Bytes(bytes.IndexByte(c.Rest, 0) + 1)
+		}
+	default:
+		return len(status)
+	}
+	return len(status) - len(c.Rest)
+}
+
+// Session reads the status variables.
+func (q Query) Session() (s Session) {
+	s.AutoIncrementStep, s.AutoIncrementOffset = 1, 1
+	for rest := q.Status; len(rest) > 0; {
+		size := variableSize(rest)
+		s.set(rest[0], rest[1:size])
+		rest = rest[size:]
 	}
 	return s
 }
 
-// readVariable reads one variable. One that is unknown takes up all the rest.
-func (s *Session) readVariable(c *Cursor) {
-	short := func() uint16 { return uint16(c.Uint(2)) }
-	text := func() []byte { return c.Bytes(int(c.Uint(1))) }
-	switch c.Uint(1) {
+func (s *Session) set(code byte, value []byte) {
+	if len(value) < max(1, int(valueSizes[code])) {
+		return
+	}
+	le := binary.LittleEndian
+	switch code {
 	case statusOptions:
-		options := c.Uint(4)
+		options := le.Uint32(value)
 		s.AutoIsNull, s.NoForeignKeyChecks, s.NoUniqueChecks = options&(1<<14) != 0, options&(1<<26) != 0, options&(1<<27) != 0
 	case statusSQLMode:
-		s.SQLMode = c.Uint(8)
+		s.SQLMode = le.Uint64(value)
 	case statusAutoIncrement:
-		s.AutoIncrementStep, s.AutoIncrementOffset = short(), short()
+		s.AutoIncrementStep, s.AutoIncrementOffset = le.Uint16(value), le.Uint16(value[2:])
 	case statusCollations:
-		s.Client, s.Connection, s.Server = short(), short(), short()
+		s.Client, s.Connection, s.Server = le.Uint16(value), le.Uint16(value[2:]), le.Uint16(value[4:])
 	case statusTimeZone:
-		s.TimeZone = text()
-	case statusCatalog:
-		text()
+		s.TimeZone = value[1:]
 	case statusLocale:
-		s.Locale = short()
+		s.Locale = le.Uint16(value)
 	case statusDatabaseCollation:
-		s.DatabaseCollation = short()
+		s.DatabaseCollation = le.Uint16(value)
 	case statusUpdatedTables:
-		s.UpdatedTables = c.Uint(8)
-	case statusSourceLength:
-		c.Bytes(4)
-	case statusInvoker:
-		text()
-		text()
+		s.UpdatedTables = le.Uint64(value)
 	case statusDatabases:
-		const tooManyToList = 254
-		for n := c.Uint(1); n > 0 && n != tooManyToList; n-- {
-			c.Bytes(bytes.IndexByte(c.Rest, 0) + 1)
-		}
+		s.Databases = value[1:]
 	case statusMicroseconds:
-		s.Microseconds = uint32(c.Uint(3))
+		s.Microseconds = uint32(le.Uint16(value)) | uint32(value[2])<<16
 	case statusExplicitTimestamps:
-		s.ExplicitTimestamps, s.HasExplicitTimestamps = c.Uint(1) != 0, true
+		s.ExplicitTimestamps, s.HasExplicitTimestamps = value[0] != 0, true
 	case statusXID:
-		s.XID, s.HasXID = c.Uint(8), true
+		s.XID, s.HasXID = le.Uint64(value), true
 	case statusUTF8MB4Collation:
-		s.UTF8MB4Collation = short()
-	case statusRequireKey, statusEncryption:
-		c.Bytes(1)
-	default:
-		c.Rest = nil
+		s.UTF8MB4Collation = le.Uint16(value)
 	}
 }
 

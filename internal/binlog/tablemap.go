@@ -18,10 +18,10 @@ type TableMap struct {
 func (f *Format) ParseTableMap(e Event) (TableMap, error) {
 	c := Cursor{Rest: f.Body(e)}
 	m := TableMap{ID: TableID(c.Uint(6)), Flags: uint16(c.Uint(2))}
-	for _, name := range []*[]byte{&m.Database, &m.Table} {
-		*name = c.Bytes(int(c.Packed()))
-		c.Bytes(1) // NUL
-	}
+	m.Database = c.Counted()
+	c.Bytes(1) // NUL
+	m.Table = c.Counted()
+	c.Bytes(1)
 	if m.Columns = c.Rest; c.Short {
 		return TableMap{}, malformed(KindTableMap)
 	}
@@ -44,4 +44,12 @@ func ParseRowsHead(e Event) (TableID, RowsFlags, error) {
 	}
 	head := binary.LittleEndian.Uint64(e[HeaderSize:])
 	return TableID(head & (1<<48 - 1)), RowsFlags(head >> 48), nil
+}
+
+// SetStatementEnd sets or clears that flag in a rows event that has no checksum yet.
+func (e Event) SetStatementEnd(ends bool) {
+	const at = RowsHeadSize - 2
+	if ends != (e[at]&byte(StatementEnd) != 0) {
+		e[at] ^= byte(StatementEnd)
+	}
 }

@@ -43,7 +43,7 @@ func (t *Tracker) Step(f *Format, e Event) (whole bool, err error) {
 	switch kind {
 	case KindGTID, KindAnonymousGTID, KindTaggedGTID:
 		t.phase = implicit
-		t.opening, err = f.ParseGTID(e)
+		err = f.readGTID(e, &t.opening)
 	case KindQuery:
 		err = t.stepQuery(f, e)
 	case KindXid, KindXAPrepare:
@@ -80,15 +80,15 @@ func (s *Scanner) SkipTransaction(f *Format) (last Event, err error) {
 }
 
 func (t *Tracker) stepQuery(f *Format, e Event) error {
-	q, err := f.ParseQuery(e)
-	switch {
+	var q Query
+	switch err := f.ReadQuery(e, &q); {
 	case err != nil:
 		return err
 	case t.phase == explicit:
 		if q.Ends() {
 			t.phase = between
 		}
-	case q.Begins(), t.rowsFollow(q):
+	case q.Begins(), t.rowsFollow(q.Text):
 		t.phase = explicit
 	default:
 		t.phase = between
@@ -98,6 +98,6 @@ func (t *Tracker) stepQuery(f *Format, e Event) error {
 
 // rowsFollow recognises the CREATE TABLE that opens an atomic CREATE ... SELECT.
 // The text alone will not do: a comment or a routine's body can end alike.
-func (t *Tracker) rowsFollow(q Query) bool {
-	return t.seen < t.opening.Length && bytes.HasSuffix(q.Text, []byte(" START TRANSACTION"))
+func (t *Tracker) rowsFollow(text []byte) bool {
+	return t.seen < t.opening.Length && bytes.HasSuffix(text, []byte(" START TRANSACTION"))
 }

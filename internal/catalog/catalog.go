@@ -115,14 +115,28 @@ func (t *Table) add(d definition) error {
 	return nil
 }
 
-// CheckDerived fails if the expression or default of a column that is not masked
-// would give away one that is. The log cannot show what values come from.
-func (t *Table) CheckDerived(masked func(column int) bool) error {
+// CheckDerived fails if the expression or default of a column would give away
+// one that is masked, or if a seed and the stream would differ on it. The log
+// cannot show what values come from. Omitted columns are among the masked.
+func (t *Table) CheckDerived(masked, omitted func(column int) bool) error {
 	for i, expression := range t.expressions {
+		name := t.Columns[i].Name
+		switch {
+		case omitted(i) && !t.Generated[i]:
+			return fmt.Errorf("table %v: column %s is not generated, so a replica cannot recompute it; give it another mask", &t.Table, name)
+		case masked(i) && !omitted(i) && t.Generated[i]:
+			return fmt.Errorf(`table %v: column %s is generated, so a replica computes it; mask what it is generated from, and give it with = "recompute"`, &t.Table, name)
+		case masked(i):
+			continue
+		}
 		for j, source := range t.Columns {
-			if !masked(i) && masked(j) && strings.Contains(strings.ToLower(expression), strings.ToLower(literal.Name(source.Name))) {
-				return fmt.Errorf("table %v: column %s is generated from %s, which is masked; mask it too", &t.Table, t.Columns[i].Name, source.Name)
+			if !masked(j) || !strings.Contains(strings.ToLower(expression), strings.ToLower(literal.Name(source.Name))) {
+				continue
 			}
+			if t.Generated[i] {
+				return fmt.Errorf(`table %v: column %s is generated from %s, which is masked; give it the mask with = "recompute"`, &t.Table, name, source.Name)
+			}
+			return fmt.Errorf("table %v: the default of column %s is made of %s, which is masked; mask it too", &t.Table, name, source.Name)
 		}
 	}
 	return nil

@@ -40,7 +40,7 @@ func (c *checker) filters(s *source) {
 func (c *checker) shapes(s *source, f *filter.Filter) {
 	tables, _ := s.conn.Query("SELECT table_schema, table_name FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND table_schema <> 'performance_schema'")
 	for _, t := range tables {
-		if !f.KeepsTable(t[0], t[1]) || !f.Restricts(t[0], t[1]) {
+		if !f.KeepsTable(t[0], t[1]) || !f.MayRestrict(t[0], t[1]) {
 			continue
 		}
 		table, err := catalog.Describe(s.conn, t[0], t[1])
@@ -49,7 +49,7 @@ func (c *checker) shapes(s *source, f *filter.Filter) {
 			shape, err = f.Shape(&table.Table)
 		}
 		if err == nil {
-			err = table.CheckDerived(shape.Masks)
+			err = table.CheckDerived(shape.Masks, shape.Omits)
 		}
 		if err != nil {
 			c.fail("filters.%s cannot be enforced on %s.%s: %v", f.Name(), t[0], t[1], err)

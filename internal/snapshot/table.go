@@ -84,7 +84,7 @@ func (s *snapshot) bind(t *table) (err error) {
 	if t.shape, err = s.filter.Shape(&t.Table.Table); err != nil {
 		return err
 	}
-	return t.CheckDerived(t.shape.Masks)
+	return t.CheckDerived(t.shape.Masks, t.shape.Omits)
 }
 
 // mendLabels reads from the rows the ENUM labels that the catalog shows with a

@@ -59,15 +59,21 @@ func (st *stream) frame(window []byte) error {
 		if byGTID && e.Kind().IsGTID() && !st.wanted(e[:size]) {
 			break
 		}
-		packet := room[out : out+framing+size]
-		wire.PutHeader(packet, 1+size, sequence)
-		packet[wire.HeaderSize] = mysql.OK_HEADER
-		copy(packet[framing:], e)
-		in, out, sequence = in+size, out+len(packet), sequence+1
+		putEvent(room[out:], e[:size], sequence)
+		in, out, sequence = in+size, out+framing+size, sequence+1
 	}
 	st.conn.Filled(out, sequence)
 	st.reader.SeekTo(start + binlog.Offset(in))
 	return nil
+}
+
+// putEvent writes the packet for e at the start of room, and returns the copy of e.
+func putEvent(room []byte, e binlog.Event, sequence uint8) binlog.Event {
+	packet := room[:framing+len(e)]
+	wire.PutHeader(packet, 1+len(e), sequence)
+	packet[wire.HeaderSize] = mysql.OK_HEADER
+	copy(packet[framing:], e)
+	return packet[framing:]
 }
 
 // wanted reports whether a GTID reader gets the transaction that e opens.

@@ -94,11 +94,8 @@ func (st *stream) sendFilling(events []byte) error {
 			Timestamp: e.Timestamp(), Kind: binlog.KindIgnorable, ServerID: e.ServerID(),
 			End: l.count.Offset + binlog.Offset(gap), Flags: binlog.FlagIgnorable,
 		}
-		l.buffer = st.format.AppendEvent(l.buffer[:0], h, zeros[:filling])
-		if err := st.sendCounted(l.buffer); err != nil {
-			return err
-		}
-		return st.sendCounted(e)
+		l.buffer = append(st.format.AppendEvent(l.buffer[:0], h, zeros[:filling]), e...)
+		return st.sendCounted(l.buffer)
 	}
 	longer, err := lengthen(l.buffer[:0], st.format, e, gap)
 	if err != nil {

@@ -8,12 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-mysql-org/go-mysql/mysql"
 	"go.uber.org/zap"
 
 	"github.com/mysql-relay/relay/filter"
 	"github.com/mysql-relay/relay/internal/binlog"
-	"github.com/mysql-relay/relay/internal/wire"
 )
 
 // filtering is the part of a stream's state that filters need.
@@ -187,7 +185,7 @@ func (st *stream) rewriterError(err error) error {
 	if stop, stopped := errors.AsType[*filter.StopError](err); stopped {
 		st.tally.Stopped++
 		st.Filters.logger.Error("a filter stopped a stream", zap.String("user", st.req.User), zap.Stringer("at", stop.Start), zap.Error(stop))
-		return fatal("The filter %v", stop)
+		return fatal("The filter %s", stop.ForReader())
 	}
 	if passing, ok := errors.AsType[*streamError](err); ok {
 		return passing.error
@@ -230,18 +228,16 @@ func (st *stream) sendRun(events []byte, from binlog.Offset) error {
 		if err != nil {
 			return ownError(broken(err))
 		}
-		sequence, in, out := st.conn.Sequence(), 0, 0
+		sequence, in, out, format := st.conn.Sequence(), 0, 0, st.format
 		for in < len(events) {
-			if size = binlog.Event(events[in:]).Size(); framing+size > len(room)-out {
+			e := binlog.Event(events[in:])
+			if size = e.Size(); framing+size > len(room)-out {
 				break
 			}
-			packet := room[out : out+framing+size]
-			wire.PutHeader(packet, 1+size, sequence)
-			packet[wire.HeaderSize] = mysql.OK_HEADER
-			copy(packet[framing:], events[in:])
-			in, out, sequence = in+size, out+len(packet), sequence+1
-			if end := from + binlog.Offset(in); from != 0 && binlog.Event(packet[framing:]).LogPos() != uint32(end) {
-				st.format.PatchLogPos(packet[framing:], end)
+			sent := putEvent(room[out:], e[:size], sequence)
+			in, out, sequence = in+size, out+framing+size, sequence+1
+			if end := from + binlog.Offset(in); from != 0 && e.LogPos() != uint32(end) {
+				format.PatchLogPos(sent, end)
 			}
 		}
 		if st.conn.Filled(out, sequence); in == 0 { // it is larger than the buffer

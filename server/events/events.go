@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
+	"go.uber.org/zap"
 
 	"github.com/mysql-relay/relay/filter"
 	"github.com/mysql-relay/relay/internal/binlog"
@@ -33,6 +34,8 @@ type Listing struct {
 	Skip, Limit uint64
 	// Filter, if set, makes it a list of what a dump under that filter sends.
 	Filter *filter.Filter
+	// Logger is told why the filter stopped, which the client must not learn.
+	Logger *zap.Logger
 }
 
 // Failure words an error as MySQL does.
@@ -163,6 +166,10 @@ func (l *lister) listPayload(head binlog.Event, whole io.ReaderAt, start, end bi
 func (l *lister) listFiltered(rewriter *filter.Rewriter) error {
 	r := l.reader
 	plan, err := rewriter.Plan(r.Format(), r.File().Name, r.Scanner)
+	if stop, stopped := errors.AsType[*filter.StopError](err); stopped {
+		l.Logger.Error("a filter stopped SHOW BINLOG EVENTS", zap.Stringer("at", stop.Start), zap.Error(stop))
+		return errors.New("the filter " + stop.ForReader())
+	}
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,241 @@
+package filter
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mysql-relay/relay/internal/sqltext"
+)
+
+// ruleList is the rules of one key.
+type ruleList struct {
+	key       string
+	written   []string
+	folded    []string
+	described []string // for messages
+	// One of these gives the indexes of the rules that match a name.
+	exact map[string]int
+	wild  *sqltext.LikeSet
+}
+
+// verdict is a decision, with the rule behind it for messages.
+type verdict struct {
+	keep bool
+	rule string // empty if no rule had a say
+}
+
+func (l *ruleList) empty() bool { return len(l.folded) == 0 }
+
+// find describes the first rule that matches name.
+func (l *ruleList) find(name string) (rule string, found bool) {
+	if i, found := l.exact[name]; found {
+		return l.described[i], true
+	}
+	if matches := l.appendMatches(nil, name); len(matches) > 0 {
+		return l.described[matches[0]], true
+	}
+	return "", false
+}
+
+// appendMatches appends the indexes of the wild rules that match name.
+func (l *ruleList) appendMatches(found []int, name string) []int {
+	if l.wild == nil {
+		return found
+	}
+	return l.wild.AppendMatches(found, name)
+}
+
+// names holds the rules about database and table names. Its methods take names
+// as they are after rewrite_db.
+type names struct {
+	foldCase bool
+	// lenient admits rules that an earlier one overrides, as MySQL does.
+	lenient                                            bool
+	doDB, ignoreDB                                     ruleList
+	doTable, ignoreTable, wildDoTable, wildIgnoreTable ruleList
+	unrestricted                                       ruleList
+	renames                                            map[string]string
+}
+
+func newNames(rules Rules, foldCase bool) (*names, RuleErrors) {
+	n := &names{foldCase: foldCase, lenient: rules.Mode == MySQL, renames: map[string]string{}}
+	n.doDB, n.ignoreDB = n.newList("do_db", rules.DoDB), n.newList("ignore_db", rules.IgnoreDB)
+	n.doTable, n.ignoreTable = n.newList("do_table", rules.DoTable), n.newList("ignore_table", rules.IgnoreTable)
+	n.wildDoTable, n.wildIgnoreTable = n.newList("wild_do_table", rules.WildDoTable), n.newList("wild_ignore_table", rules.WildIgnoreTable)
+	n.unrestricted = n.newList("unrestricted", rules.Unrestricted)
+
+	var problems RuleErrors
+	for i, rule := range rules.RewriteDB {
+		if err := n.addRename(rule); err != nil {
+			problems = append(problems, mistake("rewrite_db", i, err))
+		}
+	}
+	for _, l := range []*ruleList{&n.doDB, &n.ignoreDB, &n.doTable, &n.ignoreTable, &n.wildDoTable, &n.wildIgnoreTable, &n.unrestricted} {
+		for i, rule := range l.written {
+			if err := n.checkRule(l.key, rule); err != nil {
+				problems = append(problems, mistake(l.key, i, err))
+			}
+		}
+	}
+	return n, problems
+}
+
+func takesWildcards(key string) bool {
+	return strings.HasPrefix(key, "wild_") || key == "rows" || key == "masks" || key == "unrestricted"
+}
+
+func (n *names) newList(key string, written []string) ruleList {
+	l := ruleList{key: key, written: written}
+	for _, rule := range written {
+		l.folded, l.described = append(l.folded, n.fold(rule)), append(l.described, key+` "`+rule+`"`)
+	}
+	switch {
+	case l.empty():
+	case takesWildcards(key):
+		l.wild = n.newLikeSet(l.folded)
+	default:
+		l.exact = make(map[string]int, len(written))
+		for i, rule := range slices.Backward(l.folded) {
+			l.exact[rule] = i
+		}
+	}
+	return l
+}
+
+// maxNameLength is MySQL's limit, in characters, on the name of a database.
+const maxNameLength = 64
+
+func (n *names) addRename(rule string) error {
+	from, to, _ := strings.Cut(rule, "->")
+	from, to = n.fold(strings.TrimSpace(from)), strings.TrimSpace(to)
+	switch {
+	case from == "" || to == "" || strings.Contains(to, "->"):
+		return fmt.Errorf(`%q must have the form "old->new"`, rule)
+	case len([]rune(to)) > maxNameLength || strings.ContainsFunc(to, func(r rune) bool { return r == 0 || r > 0xFFFF }):
+		return fmt.Errorf("%q is not a name that MySQL allows for a database", to)
+	case n.renames[from] != "" && n.lenient:
+		return nil
+	case n.renames[from] != "":
+		return fmt.Errorf("%q can never match: an earlier rule renames %q", rule, from)
+	}
+	n.renames[from] = to
+	return nil
+}
+
+// checkRule refuses a rule that can never match: it would lose or leak in silence.
+func (n *names) checkRule(key, rule string) error {
+	database, isTableRule := rule, !strings.HasSuffix(key, "_db")
+	if isTableRule {
+		var table string
+		if database, table, _ = strings.Cut(rule, "."); table == "" {
+			return fmt.Errorf(`%q must have the form "database.table"`, rule)
+		}
+	}
+	isWild := takesWildcards(key)
+	_, isKeptDatabase := n.doDB.exact[n.fold(rule)]
+	switch {
+	case database == "":
+		return errors.New("a database name is empty")
+	case rule != strings.TrimSpace(rule):
+		return fmt.Errorf("%q starts or ends with a blank", rule)
+	case strings.HasPrefix(rule, "`") && strings.HasSuffix(database, "`"), strings.HasSuffix(rule, "`") && strings.Contains(rule, ".`"):
+		return fmt.Errorf("%q can never match: write names without backticks", rule)
+	case strings.Contains(rule, ","):
+		return fmt.Errorf(`%q holds a comma: list each name on its own, as in ["a", "b"] (in a wild rule, _ matches a comma)`, rule)
+	case strings.Contains(rule, "*"):
+		return fmt.Errorf("%q can never match: the wildcard is %%, in wild_do_table and wild_ignore_table", rule)
+	case !isWild && strings.Contains(rule, "%"):
+		return fmt.Errorf("%q is taken literally here; wildcards work in wild_do_table and wild_ignore_table", rule)
+	case key == "ignore_db" && !n.lenient && isKeptDatabase:
+		return fmt.Errorf("%q can never match: do_db lists it too, and comes first", rule)
+	case isWild:
+		database = strings.ReplaceAll(database, `\_`, "_")
+	}
+	if to := n.renames[n.fold(database)]; to != "" && !n.isRenameTarget(database, isWild) {
+		return fmt.Errorf("%q can never match: rules see names after rewrite_db, so write %q for %q", rule, to, database)
+	}
+	return nil
+}
+
+func (n *names) isRenameTarget(database string, isWild bool) bool {
+	for _, to := range n.renames {
+		if n.fold(to) == n.fold(database) || isWild && n.like(n.fold(database), n.fold(to)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (n *names) fold(name string) string {
+	if n.foldCase {
+		return strings.ToLower(name)
+	}
+	return name
+}
+
+// like follows MySQL, which compares bytes unless it ignores case.
+func (n *names) like(pattern, name string) bool {
+	if n.foldCase {
+		return sqltext.Like(pattern, name)
+	}
+	return sqltext.LikeBytes(pattern, name)
+}
+
+func (n *names) newLikeSet(patterns []string) *sqltext.LikeSet {
+	return sqltext.NewLikeSet(patterns, !n.foldCase)
+}
+
+func (n *names) rename(database string) string {
+	if to, ok := n.renames[n.fold(database)]; ok {
+		return to
+	}
+	return database
+}
+
+func (n *names) hasDatabaseRules() bool { return !n.doDB.empty() || !n.ignoreDB.empty() }
+
+func (n *names) hasTableRules() bool {
+	return !n.doTable.empty() || !n.ignoreTable.empty() || !n.wildDoTable.empty() || !n.wildIgnoreTable.empty()
+}
+
+// excludes reports whether any table could be left out.
+func (n *names) excludes() bool { return n.hasDatabaseRules() || n.hasTableRules() }
+
+// byDatabaseRules applies do_db and ignore_db.
+func (n *names) byDatabaseRules(database string) verdict {
+	if !n.doDB.empty() {
+		if rule, found := n.doDB.find(n.fold(database)); found {
+			return verdict{true, rule}
+		}
+		return verdict{false, "do_db"}
+	}
+	rule, found := n.ignoreDB.find(n.fold(database))
+	return verdict{!found, rule}
+}
+
+// tableHit tries the table rules in MySQL's order.
+func (n *names) tableHit(database, table string) (v verdict, hit bool) {
+	if !n.hasTableRules() {
+		return verdict{}, false
+	}
+	name := n.fold(database + "." + table)
+	for i, l := range []*ruleList{&n.doTable, &n.ignoreTable, &n.wildDoTable, &n.wildIgnoreTable} {
+		if rule, found := l.find(name); found {
+			return verdict{i%2 == 0, rule}, true
+		}
+	}
+	return verdict{}, false
+}
+
+// withoutHit is the verdict on a table that no table rule matches.
+func (n *names) withoutHit() verdict {
+	switch {
+	case !n.wildDoTable.empty():
+		return verdict{false, n.wildDoTable.key}
+	case !n.doTable.empty():
+		return verdict{false, n.doTable.key}
+	}
+	return verdict{keep: true}
+}
