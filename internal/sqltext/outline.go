@@ -1,14 +1,19 @@
 package sqltext
 
-import "strings"
+import (
+	"bytes"
+	"strings"
+)
+
+const commentStandIn = "/**/"
 
 // AppendOutline appends the text with one stand-in for every string, another for
 // every number, and a third for every comment, and appends to gaps where those
-// were. Texts with the same outline have the same keywords, names and punctuation.
-// It is many times faster than reading tokens. It fails on a versioned comment,
-// and on a text that is not well formed.
+// were. Texts with the same outline have the same keywords, names and punctuation,
+// and gaps in the same places. It is many times faster than reading tokens.
+// It fails on a versioned comment, and on a text that is not well formed.
 func (l *Lexer) AppendOutline(outline []byte, gaps []Span) (_ []byte, _ []Span, ok bool) {
-	text, copied := l.Text, 0
+	text, base, copied := l.Text, len(outline), 0
 	for l.Pos = nextOfInterest(text, 0); l.Pos < len(text); l.Pos = nextOfInterest(text, l.Pos) {
 		start, standIn := l.Pos, ""
 		switch c := text[start]; {
@@ -19,14 +24,19 @@ func (l *Lexer) AppendOutline(outline []byte, gaps []Span) (_ []byte, _ []Span, 
 			standIn = "''"
 		case c == '@':
 			l.skipVariable()
-		case byteClasses[c] == digit && !mayGoOnName(text[:start]) && l.skipNumber():
-			standIn = "0"
+		case byteClasses[c] == digit:
+			outline, copied = append(outline, text[copied:start]...), start
+			if !mayGoOnName(outline[base:]) && l.skipNumber() {
+				standIn = "0"
+			} else {
+				l.skipWord()
+			}
 		case byteClasses[c] != 0:
 			l.skipWord()
 		case strings.HasPrefix(text[start:], "/*!"):
 			return outline, gaps, false
 		case l.skipComment():
-			standIn = "/**/"
+			standIn = commentStandIn
 		default:
 			l.Pos++
 		}
@@ -60,22 +70,19 @@ func nextOfInterest(text string, i int) int {
 	return i
 }
 
-// mayGoOnName reports whether digits that follow text may be a name, or the rest
-// of one: after a dot, a name may be all digits.
-func mayGoOnName(text string) bool {
-	end := len(text)
-	if end > 0 && byteClasses[text[end-1]] != 0 {
+// mayGoOnName reports whether digits that follow an outline may be a name, or the
+// rest of one: after a dot, a name may be all digits. It must not look at the text,
+// or the same outline could have a gap in one text where another has a 0.
+func mayGoOnName(outline []byte) bool {
+	end := len(outline)
+	if end > 0 && byteClasses[outline[end-1]] != 0 {
 		return true
 	}
-	for ; end > 0 && text[end-1] <= ' '; end-- {
-		if text[end-1] == '\n' && strings.ContainsAny(lastLine(text[:end-1]), "#-") {
-			return true // a comment may hide the dot
-		}
+	for end > 0 && outline[end-1] <= ' ' {
+		end--
 	}
-	return end > 0 && (text[end-1] == '.' || text[end-1] >= 0x80 || strings.HasSuffix(text[:end], "*/"))
+	return end > 0 && (outline[end-1] == '.' || outline[end-1] >= 0x80 || bytes.HasSuffix(outline[:end], []byte(commentStandIn)))
 }
-
-func lastLine(text string) string { return text[strings.LastIndexByte(text, '\n')+1:] }
 
 // skipNumber passes digits, with any fraction, unless they start a word.
 func (l *Lexer) skipNumber() bool {
