@@ -36,13 +36,13 @@ func (rs *restrictions) checkChange(s *statement.Statement) *obstacle {
 			return passable("%s in statement format uses %s, to which rows or masks apply; set binlog_format = ROW", s.Verb, table)
 		}
 		if near := rs.nearlyMatching(nil, table.Database, table.Object, nil); len(near) > 0 {
-			return passable("%s in statement format uses %s, and %s may be meant for that; mend the rule, or list the table under unrestricted",
+			return passable("%s in statement format uses %s, and a rule in %s may be meant for that; mend the rule, or list the table under unrestricted",
 				s.Verb, table, rs.all[near[0]].name)
 		}
 	}
 	for _, database := range rs.names.unnamedDatabases(s) {
 		if rs.reach(database) {
-			return passable("%s in statement format uses database %s, where rows or masks apply, through a trigger, view or function; set binlog_format = ROW", s.Verb, database)
+			return passable("%s in statement format uses database %s, where rows or masks apply, through a trigger, view or function; set binlog_format = ROW", s.Verb, statement.Name{Database: database})
 		}
 	}
 	return nil

@@ -58,7 +58,7 @@ func (f *Filter) judgeNatively(s, safe *statement.Statement, unsafe *obstacle) (
 	var safeWould string
 	switch {
 	case unsafe != nil:
-		safeWould = "stop: " + unsafe.reason
+		safeWould = "stop: " + unsafe.Error()
 	case safe == nil && sent != nil:
 		safeWould = "drop it"
 	case safe != sent:

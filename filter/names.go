@@ -11,32 +11,43 @@ import (
 
 // ruleList is the rules of one key.
 type ruleList struct {
-	key       string
-	written   []string
-	folded    []string
-	described []string // for messages
+	key     string
+	written []string
+	folded  []string
 	// One of these gives the indexes of the rules that match a name.
 	exact map[string]int
 	wild  *sqltext.LikeSet
 }
 
+// ruleName is a rule in a message. Without a pattern it is all the rules of its key.
+type ruleName struct{ key, pattern string }
+
+func (r ruleName) String() string {
+	if r.pattern == "" {
+		return r.key
+	}
+	return r.key + ` "` + r.pattern + `"`
+}
+
 // verdict is a decision, with the rule behind it for messages.
 type verdict struct {
 	keep bool
-	rule string // empty if no rule had a say
+	rule ruleName // zero if no rule had a say
 }
 
 func (l *ruleList) empty() bool { return len(l.folded) == 0 }
 
-// find describes the first rule that matches name.
-func (l *ruleList) find(name string) (rule string, found bool) {
+func (l *ruleList) name(i int) ruleName { return ruleName{l.key, l.written[i]} }
+
+// find returns the first rule that matches name.
+func (l *ruleList) find(name string) (rule ruleName, found bool) {
 	if i, found := l.exact[name]; found {
-		return l.described[i], true
+		return l.name(i), true
 	}
 	if matches := l.appendMatches(nil, name); len(matches) > 0 {
-		return l.described[matches[0]], true
+		return l.name(matches[0]), true
 	}
-	return "", false
+	return ruleName{}, false
 }
 
 // appendMatches appends the indexes of the wild rules that match name.
@@ -89,7 +100,7 @@ func takesWildcards(key string) bool {
 func (n *names) newList(key string, written []string) ruleList {
 	l := ruleList{key: key, written: written}
 	for _, rule := range written {
-		l.folded, l.described = append(l.folded, n.fold(rule)), append(l.described, key+` "`+rule+`"`)
+		l.folded = append(l.folded, n.fold(rule))
 	}
 	switch {
 	case l.empty():
@@ -209,7 +220,7 @@ func (n *names) byDatabaseRules(database string) verdict {
 		if rule, found := n.doDB.find(n.fold(database)); found {
 			return verdict{true, rule}
 		}
-		return verdict{false, "do_db"}
+		return verdict{false, ruleName{key: n.doDB.key}}
 	}
 	rule, found := n.ignoreDB.find(n.fold(database))
 	return verdict{!found, rule}
@@ -233,9 +244,9 @@ func (n *names) tableHit(database, table string) (v verdict, hit bool) {
 func (n *names) withoutHit() verdict {
 	switch {
 	case !n.wildDoTable.empty():
-		return verdict{false, n.wildDoTable.key}
+		return verdict{false, ruleName{key: n.wildDoTable.key}}
 	case !n.doTable.empty():
-		return verdict{false, n.doTable.key}
+		return verdict{false, ruleName{key: n.doTable.key}}
 	}
 	return verdict{keep: true}
 }

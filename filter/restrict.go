@@ -30,7 +30,7 @@ type MaskRule struct {
 
 // restriction is one rule of rows or masks.
 type restriction struct {
-	name    string // for messages
+	name    ruleName
 	pattern string
 	effect  string      // the rule as written, less its table
 	where   *where.Expr // nil for a mask
@@ -69,7 +69,7 @@ func (rs *restrictions) compile(n *names, rules Rules, maskKey []byte) (problems
 		if err = errors.Join(n.checkRule(key, table), err); err != nil {
 			problems = append(problems, mistake(key, i, err))
 		}
-		r.name, r.pattern = fmt.Sprintf("%s for %q", key, table), n.fold(table)
+		r.name, r.pattern = ruleName{key, table}, n.fold(table)
 		rs.all = append(rs.all, r)
 	}
 	for i, rule := range rules.Rows {
@@ -190,8 +190,8 @@ func (f *Filter) Unmatched(tables [][]string) (rules []string) {
 		}
 	}
 	for _, r := range f.restrictions.all {
-		if !matched[r] && !slices.Contains(rules, r.name) {
-			rules = append(rules, r.name)
+		if name := fmt.Sprintf("%s for %q", r.name.key, r.name.pattern); !matched[r] && !slices.Contains(rules, name) {
+			rules = append(rules, name)
 		}
 	}
 	return rules

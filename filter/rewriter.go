@@ -127,7 +127,7 @@ func (r *Rewriter) start() binlog.Position {
 
 func (r *Rewriter) explain(err error) error {
 	if o, ok := errors.AsType[*obstacle](err); ok {
-		return &StopError{r.filter.name, r.plan.GTID, r.start(), o.reason, o.passable}
+		return &StopError{r.filter.name, r.plan.GTID, r.start(), o.passable, o.Error(), o.discreet(r.filter)}
 	}
 	return fmt.Errorf("in the transaction at %v: %w", r.start(), err)
 }

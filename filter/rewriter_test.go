@@ -114,6 +114,10 @@ func TestStopsAndTheWaysOn(t *testing.T) {
 			t.Errorf("want a stop that names %s and holds no data, got %v", part, err)
 		}
 	}
+	const discreet = "UPDATE writes both shop.t, which is kept, and <hidden>, which wild_ignore_table excludes"
+	if stop, _ := errors.AsType[*StopError](err); !strings.HasSuffix(stop.ForReader(), discreet) {
+		t.Errorf("the reader is told: %s", stop.ForReader())
+	}
 	for _, id := range []string{theGTID, "binlog.000001:0"} {
 		skip, pass := noAudit, noAudit
 		skip.Skip, pass.Pass = []string{id}, []string{id}

@@ -66,7 +66,7 @@ func (n *names) anyTableOf(database string) verdict {
 	}
 	for i, rule := range n.wildIgnoreTable.folded {
 		if n.covers(rule, prefix) {
-			return verdict{false, n.wildIgnoreTable.described[i]}
+			return verdict{false, n.wildIgnoreTable.name(i)}
 		}
 	}
 	return verdict{keep: true}
@@ -159,7 +159,7 @@ func (n *names) dropsMerged(s *statement.Statement) bool {
 // agree judges names that stand or fall together.
 func (n *names) agree(s *statement.Statement, written []statement.Name) (keep bool, blocked *obstacle) {
 	var kept, excluded *statement.Name
-	var rule string
+	var rule ruleName
 	for i := range written {
 		if v := n.safeName(s.Kind, written[i]); v.keep {
 			kept = &written[i]
@@ -168,7 +168,7 @@ func (n *names) agree(s *statement.Statement, written []statement.Name) (keep bo
 		}
 	}
 	if kept != nil && excluded != nil {
-		return false, passable("%s writes both %s, which is kept, and %s, which %s excludes", s.Verb, kept, excluded, rule)
+		return false, passable("%s writes both %s, which is kept, and %s, which %s excludes", s.Verb, *kept, *excluded, rule)
 	}
 	return excluded == nil, nil
 }
@@ -239,9 +239,9 @@ func (n *names) checkUnnamed(s *statement.Statement, keep bool) *obstacle {
 	for _, database := range n.unnamedDatabases(s) {
 		switch renamed := n.rename(database); {
 		case keep && !n.everyTableOf(renamed):
-			return passable(format, s.Verb, allWrites(s)[0], "kept", database, "excluded")
+			return passable(format, s.Verb, allWrites(s)[0], "kept", statement.Name{Database: database}, "excluded")
 		case !keep && n.safeDatabase(renamed).keep:
-			return passable(format, s.Verb, allWrites(s)[0], "excluded", database, "kept")
+			return passable(format, s.Verb, allWrites(s)[0], "excluded", statement.Name{Database: database}, "kept")
 		}
 	}
 	return nil

@@ -45,7 +45,7 @@ func (rs *restrictions) shape(table *rows.Table, matching, nearlyMatching []int)
 	}
 	for _, i := range nearlyMatching {
 		if r := rs.all[i]; s.lacks(r) {
-			return nil, fmt.Errorf("%s looks meant for %v, which has its columns, and does not match it; mend the rule, or list the table under unrestricted", r.name, table)
+			return nil, impassable("a rule in %s looks meant for %v, which has its columns, and does not match it; mend the rule, or list the table under unrestricted", r.name, table)
 		}
 	}
 	var used []int

@@ -283,7 +283,7 @@ func texts(c *rows.Column, read func([]rows.Value) (key, bool)) *subject {
 			text, err = set.Encode(text)
 		}
 		if err != nil {
-			return point{}, fmt.Errorf("cannot be compared with %q: %w", *constant.text, err)
+			return point{}, fmt.Errorf("cannot be compared with the rule's string: %w", err)
 		}
 		return point{key: key{bytes: []byte(text)}}, nil
 	}}

@@ -104,17 +104,20 @@ func (s *site) drain(t *testing.T, user string, from harness.Position) error {
 	return err
 }
 
-var stopMessage = regexp.MustCompile(`stopped before (\S+); change \[filters\.\w+\] [a-z ()]+, and reload the relay\. The relay's log has the reason'?$`)
+var stopMessage = regexp.MustCompile(`stopped before (\S+); change \[filters\.\w+\] [a-z ()]+, and reload the relay: (.+?)'?$`)
 
-// requireStop checks that a reader was told of a stop, and of nothing more, and
-// that the relay logged the reason. It returns the transaction's name.
+// excludedName matches what the tests' filters exclude.
+var excludedName = regexp.MustCompile(`audit|visits|shop\.hidden|` + secret)
+
+// requireStop checks that the relay logged the reason of a stop, and told the
+// reader the same without excluded names. It returns the transaction's name.
 func (s *site) requireStop(t *testing.T, told error, reason ...string) string {
 	t.Helper()
 	match := stopMessage.FindStringSubmatch(fmt.Sprint(told))
-	if match == nil {
-		t.Fatalf("want a stop for %q, got: %v", reason, told)
+	if match == nil || excludedName.MatchString(match[2]) {
+		t.Fatalf("want a discreet stop for %q, got: %v", reason, told)
 	}
-	s.relay.WaitLog(t, append(reason, "stopped before "+match[1]+";")...)
+	s.relay.WaitLog(t, append(reason, "stopped before "+match[1]+";", "relay: "+strings.Fields(match[2])[0])...)
 	return match[1]
 }
 

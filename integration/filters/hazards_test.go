@@ -78,7 +78,7 @@ func TestOperatorPassesOrSkipsAStop(t *testing.T) {
 	primary.Exec(t, "USE shop", "SET binlog_format = STATEMENT", "UPDATE t, hidden SET t.v = 'b', hidden.v = '"+secret+"'")
 	skip := fmt.Sprintf("skip = [%q]\n", stoppedAt())
 	_, err := s.as("u").TryQuery("SHOW BINLOG EVENTS IN '" + primary.LogStatus(t).File + "'")
-	if err == nil || !strings.Contains(err.Error(), "stopped before") || strings.Contains(err.Error(), "hidden") {
+	if err == nil || !strings.Contains(err.Error(), "writes both shop.t, which is kept, and <hidden>, which ignore_table excludes") {
 		t.Errorf("SHOW BINLOG EVENTS gives %v", err)
 	}
 	s.setFilter(t, rules+skip)

@@ -34,7 +34,7 @@ type Listing struct {
 	Skip, Limit uint64
 	// Filter, if set, makes it a list of what a dump under that filter sends.
 	Filter *filter.Filter
-	// Logger is told why the filter stopped, which the client must not learn.
+	// Logger is told the whole reason of a stop, which may name what the client must not learn.
 	Logger *zap.Logger
 }
 
