@@ -39,8 +39,10 @@ func TestBatchEndsBeforeReadWaits(t *testing.T) {
 			}
 			return false, nil
 		}
-		for b, n := make([]byte, buffer), 0; err == nil; received += n {
+		for b := make([]byte, buffer); err == nil; {
+			var n int
 			n, err = s.Read(b)
+			received += n
 		}
 		if !errors.Is(err, io.ErrNoProgress) {
 			t.Errorf("%d of %d bytes are stored: %v", stored, size, err)

@@ -171,17 +171,10 @@ func (s Set) Subtract(t Set) Set {
 // Intersect returns the GTIDs that are in both sets.
 func (s Set) Intersect(t Set) Set { return s.Subtract(s.Subtract(t)) }
 
-func (s Set) where(keep func(run) bool) Set {
-	return Set{slices.DeleteFunc(slices.Clone(s.runs), func(r run) bool { return !keep(r) })}
-}
-
 // From returns the GTIDs that one server issued, under any tag.
 func (s Set) From(server uuid.UUID) Set {
-	return s.where(func(r run) bool { return r.UUID == server })
+	return Set{slices.DeleteFunc(slices.Clone(s.runs), func(r run) bool { return r.UUID != server })}
 }
-
-// Untagged returns the GTIDs that servers before MySQL 8.3 can read.
-func (s Set) Untagged() Set { return s.where(func(r run) bool { return r.Tag == "" }) }
 
 // Newest yields the highest GTID of each origin.
 func (s Set) Newest() iter.Seq[GTID] {

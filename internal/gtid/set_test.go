@@ -3,6 +3,7 @@ package gtid
 import (
 	"bytes"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
@@ -50,12 +51,16 @@ func TestArithmeticAgreesWithAMap(t *testing.T) {
 	}
 }
 
+func untagged(s Set) Set {
+	return Set{slices.DeleteFunc(slices.Clone(s.runs), func(r run) bool { return r.Tag != "" })}
+}
+
 func TestFormsAgreeWithGoMySQL(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 4))
 	for range 500 {
 		set, _ := randomSet(r)
 		if r.IntN(2) == 0 {
-			set = set.Untagged()
+			set = untagged(set)
 		}
 		theirs, err := mysql.ParseMysqlGTIDSet(set.String())
 		if err != nil || theirs.String() != set.String() || !bytes.Equal(theirs.Encode(), set.AppendEncoded(nil)) {
@@ -88,7 +93,7 @@ func FuzzSet(f *testing.F) {
 	set, _ := randomSet(rand.New(rand.NewPCG(5, 6)))
 	f.Add([]byte(set.Lines()))
 	f.Add(set.AppendEncoded(nil))
-	f.Add(set.Untagged().AppendEncoded(nil))
+	f.Add(untagged(set).AppendEncoded(nil))
 	f.Add(bytes.Repeat([]byte{0xff}, 40))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if set, err := Parse(string(data)); err == nil {
