@@ -2,6 +2,7 @@ package vfs
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -76,10 +77,23 @@ func (osFS) SyncDir(name string) error {
 }
 
 func (osFS) Lock(name string) (io.Closer, error) {
+	if err := checkOwner(name, os.Geteuid()); err != nil {
+		return nil, err
+	}
 	lock := flock.New(name, flock.SetPermissions(0o600))
 	held, err := lock.TryLock()
 	if err == nil && !held {
 		err = ErrLocked
 	}
 	return lock, err
+}
+
+// checkOwner keeps root out of a folder whose lock is another user's. That user
+// could not read the files that root would replace.
+func checkOwner(lock string, user int) error {
+	var stat syscall.Stat_t
+	if known := syscall.Stat(lock, &stat) == nil; !known || user != 0 || stat.Uid == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s belongs to user %d, who could not read what root writes there: run this with sudo -u '#%[2]d', or give the folder to root", lock, stat.Uid)
 }
