@@ -24,7 +24,7 @@ type database struct {
 }
 
 var databases = []database{
-	{"sbtest", "sysbench rows", 500_000, func(int64) []string {
+	{"sbtest", "sysbench rows", 300_000, func(int64) []string {
 		return []string{
 			"CREATE TABLE sbtest1 (id INT PRIMARY KEY, k INT NOT NULL, c CHAR(120) NOT NULL, pad CHAR(60) NOT NULL)",
 			"INSERT INTO sbtest1 SELECT i, CRC32(i) % 500000, LEFT(SHA2(i, 512), 119), LEFT(SHA2(i, 256), 59) FROM n",
@@ -44,7 +44,7 @@ var databases = []database{
 		}
 		return []string{"CREATE TABLE t (" + strings.Join(columns, ", ") + ")", "INSERT INTO t (c0) SELECT i FROM n"}
 	}, ""},
-	{"many", "small tables", 1000, func(count int64) (statements []string) {
+	{"many", "small tables", 200, func(count int64) (statements []string) {
 		for i := range count {
 			statements = append(statements, fmt.Sprintf("CREATE TABLE t%d (id INT PRIMARY KEY, v TEXT) SELECT i id, MD5(i) v FROM n LIMIT 10", i))
 		}
