@@ -116,7 +116,10 @@ func TestCascadesThatMeetInOneRow(t *testing.T) {
 	m.Exec(t, "USE d", "CREATE TABLE person (name CHAR(3) PRIMARY KEY)", "INSERT INTO person VALUES ('ada')",
 		"CREATE TABLE pet (id INT PRIMARY KEY, owner CHAR(3), FOREIGN KEY (owner) REFERENCES person (name) ON UPDATE CASCADE)",
 		"INSERT INTO pet VALUES (1, 'Ada'), (2, 'ada')")
-	bothWays(t, m, "UPDATE d.person SET name = 'bo'")
+	bothWays(t, m, "UPDATE d.person SET name = 'bo'", "UPDATE d.person SET name = 'Bo'")
+	renamed := logOf(t, m, "UPDATE d.person SET name = 'BO'")
+	m.Exec(t, "UPDATE d.person SET name = 'cy'")
+	stopsScript(t, m, relay(t, "sql", renamed), "is gone")
 
 	// A change that only looks like a cascade must still find its own row.
 	path := logOf(t, m, "SET foreign_key_checks = 0", "UPDATE d.pair SET x = 5 WHERE y = 12")

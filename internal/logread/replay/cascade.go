@@ -114,16 +114,19 @@ func (w *changeWriter) requireCascade(before []rows.Value) {
 	w.countsRows = true
 }
 
+// mayRespell reports whether an UPDATE changes a string, in a row that has a key by
+// which a second statement can find it again.
+func (w *changeWriter) mayRespell() bool {
+	t := w.table
+	return len(t.Key) > 0 && slices.ContainsFunc(w.changed, func(i int) bool { return t.columns[i].Type.IsString() })
+}
+
 // restoreSpelling is for a row that referred to a string by another spelling, as
 // 'Ada' may to 'ada'. The undoing of the cause has given it that of the parent.
 func (w *changeWriter) restoreSpelling(before []rows.Value) error {
-	t := w.table
-	if len(t.Key) == 0 || !slices.ContainsFunc(w.changed, func(i int) bool { return t.columns[i].Type.IsString() }) {
-		return nil
-	}
 	d := w.startUpdate(before)
 	start := len(d.text)
-	w.whereEqual(slices.Concat(t.Key, w.changed), before)
+	w.whereEqual(slices.Concat(w.table.Key, w.changed), before)
 	d.escape(start)
 	d.end()
 	return w.finish(nil)

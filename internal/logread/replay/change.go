@@ -21,9 +21,10 @@ type changeWriter struct {
 	// and countsRows once one has been followed by rowWasFound.
 	deferred, countsRows bool
 
-	table        *target
-	flags        rows.Flags
-	mayBeCascade bool
+	table *target
+	flags rows.Flags
+	// mayBeCascade is said of this event, and followsCascade of the one before it.
+	mayBeCascade, followsCascade bool
 	// guarded has each DELETE follow a look for rows that it would cascade to.
 	guarded bool
 	// firstChanged lists the columns whose change, in this event and in no earlier
@@ -43,6 +44,7 @@ type changeWriter struct {
 
 func (w *changeWriter) write(t *target, entry *logread.Entry, guarded bool) (err error) {
 	e := &entry.Rows
+	w.followsCascade = w.mayBeCascade
 	w.table, w.flags, w.mayBeCascade, w.guarded, w.firstChanged = t, e.Flags, mayBeCascade(entry), guarded, w.firstChanged[:0]
 	from, to := &w.walker.Before, &w.walker.After
 	if w.Undo {
