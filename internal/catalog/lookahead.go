@@ -11,7 +11,7 @@ const (
 	// askedAlone is how many tables a Lookahead asks about before it lists any database.
 	askedAlone = 20
 	// A database is described in bulk once one in worthBulk of its tables has been wanted.
-	worthBulk = 20
+	worthBulk = 50
 )
 
 // Lookahead is Describe for a caller that may go on to want thousands of tables,
