@@ -2,6 +2,7 @@ package clients
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -72,6 +73,7 @@ func (s *site) proxy(t *testing.T) {
 	t.Run("large and prepared", s.largeAndPrepared)
 	t.Run("never KILL", s.neverKill)
 	t.Run("nor in disguise", s.disguised)
+	t.Run("nor among comments", s.killAmongComments)
 	t.Run("cut as the primary would", s.cutInAnyDialect)
 }
 
@@ -102,13 +104,42 @@ func (s *site) disguised(t *testing.T) {
 	session.Exec(t, "SET sql_select_limit = 0, @`a b` = 'DO 1'", "/*!50000 PREPARE `s 1` FROM @`a b` */ -- fine", "EXECUTE `s 1`")
 }
 
+// killAmongComments puts random pieces of comments and quotes before a KILL, and
+// has the primary count those that it takes for one.
+func (s *site) killAmongComments(t *testing.T) {
+	pieces := []string{
+		"/*", "*/", "*/", "/*!", "/*!50000", "/*!99999", "/*!080000", "/*!800000", "/*!5", "/*+", "/*M!", "/*T!", "#", "--", "-- ",
+		"\n", "\r", " ", "\x00", "\v", "\x7f", "\xa0", "\x81", "'", `"`, "`", `\`, ";", "(", "DO 1", "SELECT 1 ",
+	}
+	killsThrough := func(e harness.Endpoint) bool {
+		const count = "SHOW GLOBAL STATUS LIKE 'Com_kill'"
+		random, before := rand.New(rand.NewPCG(1, 2)), s.primary.Query(t, count).Column(1)
+		for _, names := range []string{"utf8mb4", "latin1", "sjis"} {
+			session := e.Connect(t)
+			session.Exec(t, "SET NAMES "+names)
+			for range 1000 {
+				text := "KILL 4000000000"
+				for range 1 + random.IntN(5) {
+					text = pieces[random.IntN(len(pieces))] + text
+				}
+				_, _ = session.Execute(text) // nearly all are mistakes
+			}
+			harness.Check(t, session.Ping())
+		}
+		return !slices.Equal(before, s.primary.Query(t, count).Column(1))
+	}
+	if direct, proxied := killsThrough(s.primary.Endpoint), killsThrough(s.cdc); !direct || proxied {
+		t.Errorf("the primary saw a KILL: %t when asked itself, %t through the relay", direct, proxied)
+	}
+}
+
 // cutInAnyDialect has strings end in a backslash. A cut at the semicolon after one would lose the WHERE.
 func (s *site) cutInAnyDialect(t *testing.T) {
 	for setting, value := range map[string]string{
 		"sql_mode = NO_BACKSLASH_ESCAPES":                  `'\'`,
 		"sql_mode = REPLACE('NO_BACKSLASH_ESCAPES', 1, 1)": `'\'`,
-		"NAMES sjis":                                       "'\x95\\'",
-		"sql_mode = ANSI":                                  `1 AS "\"`,
+		"NAMES sjis":      "'\x95\\'",
+		"sql_mode = ANSI": `1 AS "\"`,
 	} {
 		got, err := s.several(t, fmt.Sprintf("SET %s; SELECT 'all', %s FROM (SELECT 1) t -- %s;\nWHERE FALSE; SELECT 'next'", setting, value, value[len(value)-1:]))
 		if want := []string{"", "next"}; !slices.Equal(got, want) || err != nil {
