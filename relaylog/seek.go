@@ -152,6 +152,27 @@ func (r *Reader) SeekBoundary(offset binlog.Offset) error {
 	return err
 }
 
+// TransactionAround returns the bounds of the transaction that holds offset; at
+// a boundary both are offset. The Reader stays where it is.
+func (r *Reader) TransactionAround(offset binlog.Offset) (start, end binlog.Offset, err error) {
+	if offset == r.Limit() {
+		return offset, offset, nil
+	}
+	defer r.SeekTo(r.Offset())
+	if err := r.SeekBoundary(offset); err != nil {
+		return 0, 0, err
+	}
+	for start = r.Offset(); start < offset; start = r.Offset() {
+		if _, err := r.SkipTransaction(r.Format()); err != nil {
+			return 0, 0, r.Fault(err)
+		}
+		if r.Offset() > offset {
+			return start, r.Offset(), nil
+		}
+	}
+	return offset, offset, nil
+}
+
 // seekEvent moves to offset if an event starts there or the file ends there.
 func (r *Reader) seekEvent(offset binlog.Offset) error {
 	if state, _ := r.Refresh(); offset > r.Limit() {

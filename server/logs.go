@@ -7,6 +7,7 @@ import (
 
 	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/relaylog"
+	"github.com/mysql-relay/relay/server/dump"
 	"github.com/mysql-relay/relay/server/events"
 	"github.com/mysql-relay/relay/server/query"
 	"github.com/mysql-relay/relay/server/result"
@@ -55,7 +56,8 @@ func (s *session) showEvents(ctx context.Context, show query.ShowEvents) (*resul
 	}
 	listing := events.Listing{
 		Open: func() (*relaylog.Reader, error) { return s.server.log.OpenFile(file) },
-		Name: name, From: binlog.Offset(min(show.From, math.MaxInt64)), Skip: show.Skip, Limit: show.Limit, Filter: f, Logger: s.server.logger,
+		Name: name, From: binlog.Offset(min(show.From, math.MaxInt64)), Skip: show.Skip, Limit: show.Limit,
+		Filter: f, History: dump.History(s.server.log, file), Logger: s.server.logger,
 	}
 	return &result.Set{Columns: events.Columns, Stream: func(rows *result.RowWriter) error { return listing.Write(ctx, rows) }}, nil
 }

@@ -180,6 +180,7 @@ func filteredUser(t *testing.T, primary *harness.MySQL) {
 	primary.Exec(t, "SET binlog_rows_query_log_events = ON", "CREATE DATABASE shop", "CREATE DATABASE hidden_db",
 		"CREATE TABLE shop.orders (v TEXT)", "CREATE TABLE shop.hidden (v TEXT)", "CREATE TABLE hidden_db.t (v TEXT)", "CREATE USER hidden_user",
 		"BEGIN", "INSERT INTO shop.hidden VALUES ('hidden')", "INSERT INTO shop.orders VALUES ('kept')", "COMMIT",
+		"XA START 'hidden'", "INSERT INTO shop.hidden VALUES ('hidden')", "XA END 'hidden'", "XA PREPARE 'hidden'", "XA COMMIT 'hidden'",
 		"SET binlog_transaction_compression = ON", "INSERT INTO hidden_db.t VALUES (REPEAT('hidden', 99))", "INSERT INTO shop.orders VALUES (REPEAT('a', 999))",
 		"SET binlog_format = STATEMENT", "SET @v = 'hidden'", "INSERT INTO hidden_db.t VALUES (@v)")
 	relay.WaitStored(t, primary)
@@ -191,7 +192,7 @@ func filteredUser(t *testing.T, primary *harness.MySQL) {
 	}
 	shop := relay.As("shop", "shop-pw").Connect(t)
 	for _, statement := range statements {
-		if got := fmt.Sprint(shop.Query(t, statement).Rows); strings.Contains(got, "hidden") || strings.Contains(got, "User var") {
+		if got := fmt.Sprint(shop.Query(t, statement).Rows); strings.Contains(got, "hidden") || strings.Contains(got, "User var") || strings.Contains(got, "XA ") {
 			t.Errorf("%s shows excluded data: %s", statement, got)
 		}
 	}

@@ -3,9 +3,6 @@ package dump
 import (
 	"context"
 	"errors"
-	"iter"
-	"math"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -111,26 +108,8 @@ func (st *stream) use(ctx context.Context, f *filter.Filter) {
 // transactionAround returns the bounds of the transaction in which the reader
 // stands; at a boundary both are its offset.
 func (st *stream) transactionAround() (start, end binlog.Offset, err error) {
-	r := st.reader
-	offset := r.Offset()
-	defer r.SeekTo(offset)
-	if r.Refresh(); offset == r.Limit() {
-		return offset, offset, nil
-	}
-	if offset < r.HeadEnd() {
-		r.SeekTo(binlog.FirstOffset)
-	} else if err := r.SeekBoundary(offset); err != nil {
-		return 0, 0, err
-	}
-	for start = r.Offset(); start < offset; start = r.Offset() {
-		if _, err := r.SkipTransaction(r.Format()); err != nil {
-			return 0, 0, r.Fault(err)
-		}
-		if r.Offset() > offset {
-			return start, r.Offset(), nil
-		}
-	}
-	return offset, offset, nil
+	st.reader.Refresh()
+	return st.reader.TransactionAround(st.reader.Offset())
 }
 
 // sendStored sends the file as it is, up to end.
@@ -294,36 +273,4 @@ func (st *stream) keepAlive(ctx context.Context) error {
 		return ownError(err)
 	}
 	return ownError(broken(st.conn.Flush()))
-}
-
-// history is the stream's filter.History.
-func (st *stream) history(before binlog.Position) iter.Seq2[filter.Segment, error] {
-	return func(yield func(filter.Segment, error) bool) {
-		current := placeIn(st.reader.File(), before.Offset)
-		for _, file := range slices.Backward(st.Log.Files()) {
-			if !placeIn(file, 0).before(current) {
-				continue
-			}
-			r, err := st.Log.OpenFile(file)
-			if err != nil {
-				yield(filter.Segment{}, ownError(err))
-				return
-			}
-			if placeIn(file, before.Offset) == current {
-				r.SetLimit(before.Offset)
-			}
-			segment := filter.Segment{File: file.Name, Format: r.Format(), Scanner: r.Scanner}
-			switch m := st.mark; {
-			case m == nil || !m.Changed:
-			case placeIn(file, m.From.Offset) == m.From:
-				segment.SameFilterFrom = m.From.Offset
-			case placeIn(file, 0).before(m.From):
-				segment.SameFilterFrom = math.MaxInt64
-			}
-			more := yield(segment, nil)
-			if r.Close(); !more {
-				return
-			}
-		}
-	}
 }

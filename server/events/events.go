@@ -34,6 +34,8 @@ type Listing struct {
 	Skip, Limit uint64
 	// Filter, if set, makes it a list of what a dump under that filter sends.
 	Filter *filter.Filter
+	// History tells the filter whether an XA COMMIT ends a transaction that it excludes.
+	History filter.History
 	// Logger is told the whole reason of a stop, which may name what the client must not learn.
 	Logger *zap.Logger
 }
@@ -79,12 +81,16 @@ func (l *lister) run(ctx context.Context) (err error) {
 		return nil
 	}
 	if l.From >= r.HeadEnd() {
-		err = l.seekTransaction()
+		start, _, err := r.TransactionAround(l.From)
+		if err != nil {
+			return err
+		}
+		r.SeekTo(start)
 	}
 	var rewriter *filter.Rewriter
 	if l.Filter != nil {
 		rewriter = l.Filter.NewRewriter()
-		rewriter.Tick = ctx.Err
+		rewriter.History, rewriter.Tick = l.History, ctx.Err
 		defer rewriter.Rest()
 	}
 	for err == nil && r.Offset() < r.Limit() {
@@ -98,24 +104,6 @@ func (l *lister) run(ctx context.Context) (err error) {
 		}
 	}
 	return err
-}
-
-// seekTransaction moves to the start of the transaction that holds From.
-func (l *lister) seekTransaction() error {
-	r := l.reader
-	if err := r.SeekBoundary(l.From); err != nil {
-		return err
-	}
-	for start := r.Offset(); start < l.From; start = r.Offset() {
-		if _, err := r.SkipTransaction(r.Format()); err != nil {
-			return r.Fault(err)
-		}
-		if r.Offset() > l.From {
-			r.SeekTo(start)
-			break
-		}
-	}
-	return nil
 }
 
 func (l *lister) listEvent() error {
