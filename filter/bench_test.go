@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -32,5 +33,32 @@ func BenchmarkRewriter(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+// BenchmarkManyRules judges tables that no reader has seen before.
+func BenchmarkManyRules(b *testing.B) {
+	var tables []string
+	for i := range 10_000 {
+		tables = append(tables, fmt.Sprint("orders", i))
+	}
+	for _, count := range []int{1, 100, 10_000} {
+		var rules Rules
+		for _, table := range tables[:count] {
+			rules.IgnoreTable = append(rules.IgnoreTable, "shop."+table+"x")
+			rules.WildIgnoreTable = append(rules.WildIgnoreTable, "shop."+table+"_old%", "%.tmp"+table)
+			rules.Masks = append(rules.Masks, MaskRule{Table: "shop." + table, Column: "email", With: withNull})
+		}
+		f := compile(b, rules)
+		b.Run(fmt.Sprint(4*count), func(b *testing.B) {
+			var cache tableCache
+			for i := 0; b.Loop(); i++ {
+				table := tables[i%len(tables)]
+				if !f.KeepsTable("shop", table) {
+					b.Fatal("excluded ", table)
+				}
+				cache.match(&f.restrictions, "shop", table)
+			}
+		})
 	}
 }

@@ -131,11 +131,16 @@ func (r *Rewriter) judgeTable(e binlog.Event, old *mappedTable) (*mappedTable, e
 	return table, nil
 }
 
+// match finds the rules that are, or may be, for a table, and reports whether there are any.
+func (c *tableCache) match(rs *restrictions, database, table string) bool {
+	c.matching = rs.matching(c.matching[:0], database, table)
+	c.nearlyMatching = rs.nearlyMatching(c.nearlyMatching[:0], database, table, c.matching)
+	return len(c.matching)+len(c.nearlyMatching) > 0
+}
+
 // shapeOf returns nil for a table that is sent whole.
 func (c *tableCache) shapeOf(rs *restrictions, table *mappedTable, columns []byte) (*Shape, error) {
-	c.matching = rs.matching(c.matching[:0], table.database, table.name)
-	c.nearlyMatching = rs.nearlyMatching(c.nearlyMatching[:0], table.database, table.name, c.matching)
-	if len(c.matching)+len(c.nearlyMatching) == 0 {
+	if !c.match(rs, table.database, table.name) {
 		return nil, nil
 	}
 	c.key = c.key[:0]

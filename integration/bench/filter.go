@@ -2,8 +2,12 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/mysql-relay/relay/integration/harness"
 )
@@ -56,29 +60,68 @@ func filteredCatchUp(b *bench) {
 	b.compareFiltered("Filtered", b.mixedLog(), min(b.size, mixedSize), 1, oneTable, threeTables, longerName)
 }
 
+// manyFilters gives each reader a filter of its own, with a hundred rules that match nothing.
+func manyFilters(b *bench) {
+	var cases []filterCase
+	for i := range catchUpReaders {
+		var idle strings.Builder
+		for j := range 100 {
+			fmt.Fprintf(&idle, `"tenant%d.log%d%%", `, i, j)
+		}
+		rules := fmt.Sprintf("ignore_table = [\"sbtest.sbtest%d\"]\nwild_ignore_table = [%s]", 1+i%4, &idle)
+		cases = append(cases, filterCase{user: fmt.Sprint("own", i), rules: rules})
+	}
+	primary, relay := b.filteringRelay(b.mixedLog(), min(b.size, mixedSize), cases...)
+	b.compareReaders(fmt.Sprintf("%d filters at once, each 3 tables of 4", len(cases)), primary, relay, 1, cases)
+}
+
 func masks(b *bench) {
 	b.compareFiltered("Rows and masks", b.namedLog(), min(b.size, mixedSize), 3, halfTheRows, twoMasks)
 }
 
-// compareFiltered sets the relay's cost for each byte of the source beside
-// mysqld's for sending all of it, which it may exceed by a factor.
 func (b *bench) compareFiltered(path, log string, size int64, factor float64, cases ...filterCase) {
 	primary, relay := b.filteringRelay(log, size, cases...)
 	for _, c := range cases {
-		for _, mode := range harness.Modes {
-			peers, relays := alternate(b,
-				func() cost { return b.readAll(primary.Process, primary.Repl(), filteredReaders, 1, mode) },
-				func() cost {
-					return b.readAll(relay.Process, relay.As(c.user, filterPassword), filteredReaders, 1, mode)
-				})
-			source := peers[0].bytes
-			perSourceGB := func(c cost) float64 { return cost{bytes: source, cpu: c.cpu}.cpuPerGB() }
-			title := fmt.Sprintf("%s, %s, by %s", path, c.title, mode)
-			peer := median(peers, perSourceGB)
-			b.atMost(comparison{title, "CPU s/GB", "mysqld, unfiltered", peer, median(relays, perSourceGB)}, factor*peer)
-			b.context(comparison{title, "MB sent", "mysqld, unfiltered", float64(source) / filteredReaders / 1e6, float64(relays[0].bytes) / filteredReaders / 1e6})
-		}
+		b.compareReaders(path+", "+c.title, primary, relay, factor, slices.Repeat([]filterCase{c}, filteredReaders))
 	}
+}
+
+// compareReaders sets the relay's cost for each byte of the source beside
+// mysqld's for sending all of it, which it may exceed by a factor.
+func (b *bench) compareReaders(path string, primary *harness.MySQL, relay *harness.Relay, factor float64, readers []filterCase) {
+	for _, mode := range harness.Modes {
+		title := fmt.Sprintf("%s, by %s", path, mode)
+		if !b.paths.MatchString(title) {
+			continue
+		}
+		peers, relays := alternate(b,
+			func() cost { return b.readAll(primary.Process, primary.Repl(), len(readers), 1, mode) },
+			func() cost { return b.readFiltered(relay, readers, mode) })
+		source := peers[0].bytes
+		perSourceGB := func(c cost) float64 { return cost{bytes: source, cpu: c.cpu}.cpuPerGB() }
+		eachMB := func(c cost) float64 { return float64(c.bytes) / float64(len(readers)) / 1e6 }
+		peer := median(peers, perSourceGB)
+		b.atMost(comparison{title, "CPU s/GB", "mysqld, unfiltered", peer, median(relays, perSourceGB)}, factor*peer)
+		b.context(comparison{title, "MB sent", "mysqld, unfiltered", eachMB(peers[0]), eachMB(relays[0])})
+	}
+}
+
+// readFiltered has the users of some filters fetch the whole log, all at once.
+func (b *bench) readFiltered(relay *harness.Relay, readers []filterCase, mode harness.Mode) cost {
+	var (
+		bytes atomic.Int64
+		group errgroup.Group
+	)
+	cpu := b.cpuTime(relay.Process)
+	for _, c := range readers {
+		group.Go(func() error {
+			n, err := readLog(relay.As(c.user, filterPassword), harness.DumpRequest{Mode: mode})
+			bytes.Add(n)
+			return err
+		})
+	}
+	harness.Check(b, group.Wait())
+	return cost{bytes: bytes.Load(), cpu: b.cpuTime(relay.Process) - cpu}
 }
 
 // filteredApply times a replica behind the relay, and one with the same rule of its own.

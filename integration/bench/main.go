@@ -41,6 +41,7 @@ var groups = []group{
 	{"live-mixed", liveMixed},
 	{"seek", seek},
 	{"filter-catchup", filteredCatchUp},
+	{"filter-many", manyFilters},
 	{"filter-apply", filteredApply},
 	{"masks", masks},
 	{"semisync", semiSync},
@@ -72,7 +73,7 @@ func main() {
 	runs := flag.Int("runs", 3, "runs behind each median")
 	plot := flag.String("plot", "", "also draw the ratios in this SVG file")
 	paths := new(regexp.Regexp)
-	flag.TextVar(paths, "paths", regexp.MustCompile(""), "in statements, proxy, snapshot and the shapes, time only the rows that match this regular expression")
+	flag.TextVar(paths, "paths", regexp.MustCompile(""), "in statements, proxy, snapshot, the filters and the shapes, time only the rows that match this regular expression")
 	flag.Parse()
 
 	chosen := slices.DeleteFunc(groups, func(g group) bool {
