@@ -13,6 +13,16 @@ import (
 // framing is what an event gains on the wire: a packet header and an OK byte.
 const framing = wire.HeaderSize + 1
 
+// sendStored sends the file as it is, up to end.
+func (st *stream) sendStored(end binlog.Offset) (err error) {
+	r := st.reader
+	defer r.SetLimit(r.Limit())
+	for r.SetLimit(end); r.Offset() < end && err == nil; {
+		err = st.sendEvents()
+	}
+	return err
+}
+
 // sendEvents sends or skips the next stretch of the file.
 func (st *stream) sendEvents() error {
 	r := st.reader

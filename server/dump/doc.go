@@ -10,7 +10,8 @@
 //   - shared.go frames them once for readers that are behind together;
 //   - live.go and parcel.go take new ones round the readers at the end of the
 //     log, which the others must not delay (giveway.go);
-//   - filtered.go passes them through the user's filter (filters.go).
+//   - filtered.go passes them through the user's filter (filters.go), which
+//     adopt.go takes up between two transactions.
 //
 // A filtered replica that goes by position counts the bytes that it receives.
 // exact.go keeps that count right, and resume.go continues from one that lies
