@@ -18,7 +18,7 @@ func TestLiveReadersGetWhatTheyWouldGetAlone(t *testing.T) {
 	t.Parallel()
 	const elsewhere = "eeeeeeee-0000-4000-8000-000000000000:1"
 	primary := harness.StartMySQL(t, harness.MySQL84, "--binlog-row-metadata=FULL")
-	primary.Exec(t, "CREATE DATABASE shop", "CREATE DATABASE hr", "CREATE TABLE shop.t (n INT, v MEDIUMTEXT)", "CREATE TABLE hr.t LIKE shop.t")
+	primary.Exec(t, "CREATE DATABASE shop", "CREATE DATABASE hr", "CREATE TABLE shop.t (n INT, v MEDIUMTEXT)", "CREATE TABLE hr.t (n INT, v MEDIUMTEXT)")
 	s := newSite(t, primary, map[string]string{
 		"shop":    `do_db = ["shop"]`,
 		"hr":      `do_db = ["hr"]`,
