@@ -51,13 +51,11 @@ func BenchmarkManyRules(b *testing.B) {
 		}
 		f := compile(b, rules)
 		b.Run(fmt.Sprint(4*count), func(b *testing.B) {
-			var cache tableCache
 			for i := 0; b.Loop(); i++ {
 				table := tables[i%len(tables)]
-				if !f.KeepsTable("shop", table) {
+				if !f.judgeTable("shop", table).keep {
 					b.Fatal("excluded ", table)
 				}
-				cache.match(&f.restrictions, "shop", table)
 			}
 		})
 	}

@@ -30,7 +30,8 @@ type Filter struct {
 	restrictions restrictions
 	pass, skip   transactionSet
 	fingerprint  string
-	// What its readers have found out about statements.
+	// What its readers have found out about tables and statements.
+	tables  memo[knownTable]
 	changes memo[knownChange]
 	sources memo[knownSources]
 }

@@ -35,7 +35,7 @@ func (rs *restrictions) checkChange(s *statement.Statement) *obstacle {
 		if len(rs.of(table.Database, table.Object)) > 0 {
 			return passable("%s in statement format uses %s, to which rows or masks apply; set binlog_format = ROW", s.Verb, table)
 		}
-		if near := rs.nearlyMatching(nil, table.Database, table.Object, nil); len(near) > 0 {
+		if near := rs.nearlyMatching(table.Database, table.Object, nil); len(near) > 0 {
 			return passable("%s in statement format uses %s, and a rule in %s may be meant for that; mend the rule, or list the table under unrestricted",
 				s.Verb, table, rs.all[near[0]].name)
 		}

@@ -4,97 +4,33 @@ import (
 	"hash/maphash"
 	"math/rand/v2"
 	"sync/atomic"
-	"unsafe"
-
-	"github.com/mysql-relay/relay/internal/sqltext"
 )
 
-// An application runs the same few statements over and over, with other
-// constants. What a filter makes of a statement depends only on its outline, so
-// it is worked out once for each.
-
-// maxOutline is the size of the longest outline that is remembered, and
-// maxOutlined that of the longest text that could well have so short a one.
-const maxOutline, maxOutlined = 2 << 10, 16 << 10
-
-// outline is a statement without its constants and comments.
-type outline struct {
-	key  []byte         // the session's key, then the outline
-	gaps []sqltext.Span // where in the text they were
-	text []byte         // for a knownChange to edit in
-}
-
-// draw reports whether the text has an outline worth remembering.
-func (o *outline) draw(s *session, text []byte) (ok bool) {
-	if len(text) > maxOutlined {
-		return false
-	}
-	l := s.lexer(unsafe.String(unsafe.SliceData(text), len(text))) //nolint:gosec // nothing keeps the string
-	o.key, o.gaps, ok = l.AppendOutline(append(o.key[:0], s.key...), o.gaps[:0])
-	return ok && len(o.key) <= maxOutline
-}
-
-// knownChange is the judgement on all changes of one outline.
-type knownChange struct {
-	send       bool
-	difference string
-	// around is the edited text, if any, cut into what lies around the gaps.
-	around []string
-}
-
-// remember keeps the judgement on the statement in r.outline.
-func (r *Rewriter) remember(j judgement) {
-	known := &knownChange{send: j.send, difference: j.difference}
-	if j.edited != nil {
-		l := r.session.lexer(string(j.edited))
-		_, gaps, ok := l.AppendOutline(nil, nil)
-		if !ok || len(gaps) != len(r.outline.gaps) {
-			return
-		}
-		from := 0
-		for _, gap := range append(gaps, sqltext.Span{Start: len(j.edited)}) {
-			known.around, from = append(known.around, string(j.edited[from:gap.Start])), gap.End
-		}
-	}
-	r.filter.changes.put(r.outline.key, known)
-}
-
-// edit returns the edited form of the text that o was drawn of, or nil if it needs none.
-func (k *knownChange) edit(o *outline, text []byte) []byte {
-	if k.around == nil {
-		return nil
-	}
-	o.text = append(o.text[:0], k.around[0]...)
-	for i, gap := range o.gaps {
-		o.text = append(append(o.text, text[gap.Start:gap.End]...), k.around[i+1]...)
-	}
-	return o.text
-}
-
-// memo is a cache of fixed size for any number of goroutines. A key may stand in
-// either of two slots.
+// memo is a cache that any number of goroutines read without a lock. A key may
+// stand in either of two slots. The zero value is empty.
 type memo[V any] struct {
-	slots atomic.Pointer[[memoSlots]atomic.Pointer[memoEntry[V]]]
+	slots atomic.Pointer[memoSlots[V]]
 }
+
+// memoSlots has a power of two for its length.
+type memoSlots[V any] []atomic.Pointer[memoEntry[V]]
 
 type memoEntry[V any] struct {
 	key   string
 	value *V
 }
 
-const memoSlots = 1024
-
 var memoSeed = maphash.MakeSeed()
 
-func slotsFor(key []byte) [2]uint64 {
-	hash := maphash.Bytes(memoSeed, key)
-	return [2]uint64{hash % memoSlots, hash >> 32 % memoSlots}
+func (s memoSlots[V]) choices(key []byte) [2]*atomic.Pointer[memoEntry[V]] {
+	hash, mask := maphash.Bytes(memoSeed, key), uint64(len(s)-1)
+	return [...]*atomic.Pointer[memoEntry[V]]{&s[hash&mask], &s[hash>>32&mask]}
 }
 
 func (m *memo[V]) get(key []byte) *V {
 	if slots := m.slots.Load(); slots != nil {
-		for _, i := range slotsFor(key) {
-			if e := slots[i].Load(); e != nil && e.key == string(key) {
+		for _, slot := range slots.choices(key) {
+			if e := slot.Load(); e != nil && e.key == string(key) {
 				return e.value
 			}
 		}
@@ -102,13 +38,22 @@ func (m *memo[V]) get(key []byte) *V {
 	return nil
 }
 
-// put keeps a value, which must not change afterwards.
-func (m *memo[V]) put(key []byte, value *V) {
-	if m.slots.Load() == nil {
-		m.slots.CompareAndSwap(nil, new([memoSlots]atomic.Pointer[memoEntry[V]]))
+// put keeps a value, which must not change afterwards. If there is no room for
+// it, the memo starts anew at twice the size, or at the limit forgets another.
+func (m *memo[V]) put(key []byte, value *V, limit int) {
+	const firstSize = 128
+	e, size := &memoEntry[V]{string(key), value}, firstSize
+	if slots := m.slots.Load(); slots != nil {
+		choices := slots.choices(key)
+		if choices[0].CompareAndSwap(nil, e) || choices[1].CompareAndSwap(nil, e) {
+			return
+		}
+		if size = 2 * len(*slots); size > limit {
+			choices[rand.IntN(2)].Store(e) //nolint:gosec // only speed depends on it
+			return
+		}
 	}
-	slots, choices, e := m.slots.Load(), slotsFor(key), &memoEntry[V]{string(key), value}
-	if !slots[choices[0]].CompareAndSwap(nil, e) && !slots[choices[1]].CompareAndSwap(nil, e) {
-		slots[choices[rand.IntN(2)]].Store(e) //nolint:gosec // only speed depends on it
-	}
+	slots := make(memoSlots[V], size)
+	slots.choices(key)[0].Store(e)
+	m.slots.Store(&slots)
 }

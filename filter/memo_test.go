@@ -3,6 +3,7 @@ package filter
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -37,4 +38,49 @@ func TestRememberedVerdictsAreThoseOfAFreshFilter(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestMemoStaysWithinItsLimit(t *testing.T) {
+	const limit, keys = 1024, 20_000
+	var m memo[int]
+	var users sync.WaitGroup
+	for range 4 {
+		users.Go(func() {
+			for i := range keys {
+				key := fmt.Append(nil, i)
+				if got := m.get(key); got == nil {
+					m.put(key, &i, limit)
+				} else if *got != i {
+					t.Errorf("key %d gives %d", i, *got)
+				}
+			}
+		})
+	}
+	users.Wait()
+	held := 0
+	for i := range keys {
+		if m.get(fmt.Append(nil, i)) != nil {
+			held++
+		}
+	}
+	if held < limit/4 || held > limit {
+		t.Errorf("it holds %d entries, with a limit of %d", held, limit)
+	}
+}
+
+// The tables outnumber what a reader caches, share an id, and have names that run together.
+func TestReadersShareVerdictsOnManyTables(t *testing.T) {
+	f := compile(t, Rules{IgnoreDB: []string{"a"}, WildIgnoreTable: []string{"%.%7"}, RewriteDB: []string{"ab->c"}})
+	for range 2 {
+		r := f.NewRewriter()
+		for i := range 500 {
+			for _, c := range []struct{ stored, sent string }{{"a.bt", ""}, {"ab.t", "c.t"}} {
+				got, err := rewrite(t, r, scan(transaction(fmt.Sprintf("%smap 1 %s%d | rows 1 end | xid", begin, c.stored, i))))
+				keep := c.sent != "" && i%10 != 7
+				if err != nil || strings.Contains(got, "rows") != keep || keep && !strings.Contains(got, fmt.Sprintf("map 1 %s%d ", c.sent, i)) {
+					t.Fatalf("%s%d gives %s, %v", c.stored, i, got, err)
+				}
+			}
+		}
+	}
 }

@@ -110,7 +110,7 @@ func (r *Rewriter) showsOnlyMapped() bool {
 	}
 	if sources == nil {
 		if sources = f.sourcesOf(r.session.parse(text, false)); outlined {
-			f.sources.put(r.outline.key, sources)
+			f.sources.put(r.outline.key, sources, maxOutlines)
 		}
 	}
 	for _, name := range sources.bare {

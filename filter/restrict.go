@@ -128,33 +128,33 @@ func constantText(value any) (string, error) {
 // matching returns, in order, the indexes of the rules for a table that is named
 // as on the primary. A shadow table holds the same secrets as its original, and
 // gets the same rules.
-func (rs *restrictions) matching(found []int, database, table string) []int {
+func (rs *restrictions) matching(database, table string) []int {
 	if len(rs.all) == 0 {
-		return found
+		return nil
 	}
-	return rs.search(found, database, table, rs.patterns.AppendMatches)
+	return rs.search(database, table, rs.patterns.AppendMatches)
 }
 
 // nearlyMatching is matching for the rules that may be meant for the table, and misspelt.
-func (rs *restrictions) nearlyMatching(found []int, database, table string, matching []int) []int {
+func (rs *restrictions) nearlyMatching(database, table string, matching []int) []int {
 	if len(rs.all) == len(matching) {
-		return found
+		return nil
 	}
-	found = rs.search(found, database, table, func(found []int, name string) []int {
+	found := rs.search(database, table, func(found []int, name string) []int {
 		return rs.lowered.AppendNearMatches(found, strings.ToLower(name))
 	})
 	found = slices.DeleteFunc(found, func(i int) bool { _, exact := slices.BinarySearch(matching, i); return exact })
-	if len(found) > 0 && len(rs.search(nil, database, table, rs.names.unrestricted.appendMatches)) > 0 {
-		return found[:0]
+	if len(found) > 0 && len(rs.search(database, table, rs.names.unrestricted.appendMatches)) > 0 {
+		return nil
 	}
 	return found
 }
 
-// search looks a table up under its own name and those of its originals. found must be empty.
-func (rs *restrictions) search(found []int, database, table string, match func(found []int, name string) []int) []int {
+// search looks a table up under its own name and those of its originals.
+func (rs *restrictions) search(database, table string, match func(found []int, name string) []int) []int {
 	n := rs.names
 	database = n.rename(database)
-	found = match(found, n.fold(database+"."+table))
+	found := match(nil, n.fold(database+"."+table))
 	for _, original := range shadowed(table) {
 		found = match(found, n.fold(database+"."+original))
 		slices.Sort(found)
@@ -163,7 +163,7 @@ func (rs *restrictions) search(found []int, database, table string, match func(f
 }
 
 func (rs *restrictions) of(database, table string) (found []*restriction) {
-	for _, i := range rs.matching(nil, database, table) {
+	for _, i := range rs.matching(database, table) {
 		found = append(found, rs.all[i])
 	}
 	return found
@@ -171,13 +171,13 @@ func (rs *restrictions) of(database, table string) (found []*restriction) {
 
 // Restricts reports whether rows or masks apply to a table.
 func (f *Filter) Restricts(database, table string) bool {
-	return len(f.restrictions.matching(nil, database, table)) > 0
+	return len(f.restrictions.matching(database, table)) > 0
 }
 
 // MayRestrict is also true of a table that a misspelt rule may be meant for.
 // Only [Filter.Shape] can then tell whether it may be sent.
 func (f *Filter) MayRestrict(database, table string) bool {
-	return f.Restricts(database, table) || len(f.restrictions.nearlyMatching(nil, database, table, nil)) > 0
+	return f.Restricts(database, table) || len(f.restrictions.nearlyMatching(database, table, nil)) > 0
 }
 
 // Unmatched names the rows and masks that apply to none of the tables, each a

@@ -29,8 +29,8 @@ type columnMask struct {
 // they cannot be enforced. For a table without any, it keeps every row as it is.
 func (f *Filter) Shape(table *rows.Table) (*Shape, error) {
 	rs := &f.restrictions
-	matching := rs.matching(nil, table.Database, table.Name)
-	return rs.shape(table, matching, rs.nearlyMatching(nil, table.Database, table.Name, matching))
+	matching := rs.matching(table.Database, table.Name)
+	return rs.shape(table, matching, rs.nearlyMatching(table.Database, table.Name, matching))
 }
 
 func (rs *restrictions) shape(table *rows.Table, matching, nearlyMatching []int) (*Shape, error) {

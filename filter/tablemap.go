@@ -2,7 +2,6 @@ package filter
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 
 	"github.com/mysql-relay/relay/internal/binlog"
@@ -11,29 +10,25 @@ import (
 
 // mappedTable is all that follows from the bytes of one TABLE_MAP.
 type mappedTable struct {
-	body           []byte
-	id             binlog.TableID
-	database, name string
-	keep           bool
-	safeDiffers    bool   // mode "safe" would decide otherwise
-	renamed        []byte // the event's new body, if it needs one
-	renaming       binlog.Precedent
-	shape          *Shape // nil unless rows or masks apply
-	statement      uint64 // the last one that mapped it
+	*knownTable
+	body      []byte
+	id        binlog.TableID
+	renamed   []byte // the event's new body, if it needs one
+	renaming  binlog.Precedent
+	shape     *Shape // nil unless rows or masks apply
+	statement uint64 // the last one that mapped it
 }
 
 // tableCache remembers verdicts by the whole body of the TABLE_MAP: a table id
 // alone means nothing past its statement. It holds few, since each reader has
-// its own, and judging a table anew costs about as much as sending its rows.
+// its own; what follows from a name alone, the filter remembers for them all.
 type tableCache struct {
 	recent [256]*mappedTable // by the low byte of the table id
 	// shapes are dear to make. Their keys are the rules' indexes and the columns,
 	// so that the same table of many tenants has one.
 	shapes map[string]*Shape
-	bytes  int // roughly
-
-	key                      []byte
-	matching, nearlyMatching []int
+	bytes  int    // roughly
+	key    []byte // scratch
 }
 
 const tableCacheLimit = 4 << 20
@@ -50,7 +45,7 @@ func (r *Rewriter) tableMap(e binlog.Event) error {
 	table := r.tables.recent[body[0]]
 	if table == nil || !bytes.Equal(table.body, body) {
 		var err error
-		if table, err = r.judgeTable(e, table); err != nil {
+		if table, err = r.mapTable(e, table); err != nil {
 			return err
 		}
 		r.tables.recent[body[0]] = table
@@ -87,8 +82,8 @@ func (r *Rewriter) renameTable(e binlog.Event, table *mappedTable) error {
 	return nil
 }
 
-// judgeTable reuses the memory of old, unless the current statement needs that table too.
-func (r *Rewriter) judgeTable(e binlog.Event, old *mappedTable) (*mappedTable, error) {
+// mapTable reuses the memory of old, unless the current statement needs that table too.
+func (r *Rewriter) mapTable(e binlog.Event, old *mappedTable) (*mappedTable, error) {
 	// A damaged name could drop rows that no replica would then miss.
 	if err := r.source.Verify(e); err != nil {
 		return nil, err
@@ -104,23 +99,16 @@ func (r *Rewriter) judgeTable(e binlog.Event, old *mappedTable) (*mappedTable, e
 	if old == nil || old.statement == r.statement {
 		table = &mappedTable{}
 	}
-	if table.database != string(m.Database) {
-		table.database = string(m.Database)
-	}
-	table.id, table.name, table.body, table.renamed, table.shape = m.ID, string(m.Table), table.body[:0], table.renamed[:0], nil
+	table.id, table.knownTable = m.ID, r.tables.named(r.filter, m.Database, m.Table)
+	table.body, table.renamed, table.shape = table.body[:0], table.renamed[:0], nil
 	table.renaming.Forget()
-
-	f := r.filter
-	database := f.Rename(table.database)
-	table.keep = f.KeepsTable(table.database, table.name)
-	table.safeDiffers = f.mode == MySQL && table.keep != f.names.safeTable(database, table.name).keep
-	if table.keep && len(f.restrictions.all) > 0 {
-		if table.shape, err = r.tables.shapeOf(&f.restrictions, table, m.Columns); err != nil {
+	if table.rulesKey != "" {
+		if table.shape, err = r.tables.shapeOf(&r.filter.restrictions, table.knownTable, m.Columns); err != nil {
 			return nil, impassable("%v", err)
 		}
 	}
-	if table.keep && database != table.database {
-		m.Database = []byte(database)
+	if table.newDatabase != nil {
+		m.Database = table.newDatabase
 		table.renamed = m.AppendBody(table.renamed)
 	}
 	// Only now can it be found, so that a failure above happens again.
@@ -131,26 +119,19 @@ func (r *Rewriter) judgeTable(e binlog.Event, old *mappedTable) (*mappedTable, e
 	return table, nil
 }
 
-// match finds the rules that are, or may be, for a table, and reports whether there are any.
-func (c *tableCache) match(rs *restrictions, database, table string) bool {
-	c.matching = rs.matching(c.matching[:0], database, table)
-	c.nearlyMatching = rs.nearlyMatching(c.nearlyMatching[:0], database, table, c.matching)
-	return len(c.matching)+len(c.nearlyMatching) > 0
+func (c *tableCache) named(f *Filter, database, name []byte) *knownTable {
+	c.key = append(append(append(c.key[:0], byte(len(database))), database...), name...)
+	known := f.tables.get(c.key)
+	if known == nil {
+		known = f.judgeTable(string(database), string(name))
+		f.tables.put(c.key, known, maxKnownTables)
+	}
+	return known
 }
 
 // shapeOf returns nil for a table that is sent whole.
-func (c *tableCache) shapeOf(rs *restrictions, table *mappedTable, columns []byte) (*Shape, error) {
-	if !c.match(rs, table.database, table.name) {
-		return nil, nil
-	}
-	c.key = c.key[:0]
-	for _, indexes := range [...][]int{c.matching, c.nearlyMatching} {
-		c.key = binary.AppendUvarint(c.key, uint64(len(indexes)))
-		for _, i := range indexes {
-			c.key = binary.AppendUvarint(c.key, uint64(i))
-		}
-	}
-	c.key = append(c.key, columns...)
+func (c *tableCache) shapeOf(rs *restrictions, table *knownTable, columns []byte) (*Shape, error) {
+	c.key = append(append(c.key[:0], table.rulesKey...), columns...)
 	if shape, known := c.shapes[string(c.key)]; known {
 		return shape, nil
 	}
@@ -158,7 +139,7 @@ func (c *tableCache) shapeOf(rs *restrictions, table *mappedTable, columns []byt
 	if err != nil {
 		return nil, err
 	}
-	shape, err := rs.shape(parsed, c.matching, c.nearlyMatching)
+	shape, err := rs.shape(parsed, table.matching, table.nearlyMatching)
 	if err != nil {
 		return nil, err
 	}
@@ -170,6 +151,6 @@ func (c *tableCache) shapeOf(rs *restrictions, table *mappedTable, columns []byt
 	}
 	const columnSize, ruleSize = 100, 1000
 	c.shapes[string(c.key)] = shape
-	c.bytes += 2*len(c.key) + columnSize*len(parsed.Columns) + ruleSize*len(c.matching)
+	c.bytes += 2*len(c.key) + columnSize*len(parsed.Columns) + ruleSize*len(table.matching)
 	return shape, nil
 }
