@@ -115,6 +115,7 @@ func (st *stream) sendPlanned(plan *filter.Plan) error {
 func (st *stream) sendAsItIs(events []byte) error { return st.sendRun(events, 0) }
 
 // sendRun sends whole events. Unless from is 0, their log_pos counts on from there.
+// Its loop is much like frame's, which runs markedly slower if it has this job too.
 func (st *stream) sendRun(events []byte, from binlog.Offset) error {
 	st.tally.BytesSent += int64(len(events))
 	for len(events) > 0 {
