@@ -102,13 +102,25 @@ func (p *Precedent) Append(b []byte, f *Format, e Event) (_ []byte, alike bool) 
 	sum := le.Uint32(e[end:]) ^ le.Uint32(before[end:]) ^ le.Uint32(p.after[afterEnd:])
 	b = append(b, p.after...)
 	made := b[len(b)-len(p.after):]
-	for _, at := range [...]int{0, 13, HeaderSize, HeaderSize + 4} {
+	carry := func(at int) {
 		word := le.Uint32(e[at:])
-		if difference := word ^ le.Uint32(before[at:]); difference != 0 {
-			le.PutUint32(made[at:], word)
-			sum ^= effect(difference, end-at) ^ effect(difference, afterEnd-at)
-		}
+		difference := word ^ le.Uint32(before[at:])
+		le.PutUint32(made[at:], word)
+		sum ^= effect(difference, end-at) ^ effect(difference, afterEnd-at)
 	}
-	le.PutUint32(made[afterEnd:], sum)
+	carry(13)
+	if le.Uint64(e[HeaderSize:]) != le.Uint64(before[HeaderSize:]) {
+		carry(HeaderSize)
+		carry(HeaderSize + 4)
+	}
+	isLater := e.Timestamp() != before.Timestamp()
+	if isLater {
+		carry(0)
+	}
+	// The next will likely have e's timestamp. If e's checksum is wrong, so is
+	// that of made, and the two errors cancel.
+	if le.PutUint32(made[afterEnd:], sum); isLater {
+		p.Set(e, made)
+	}
 	return b, true
 }

@@ -52,6 +52,9 @@ func TestPrecedent(t *testing.T) {
 		if got, alike := p.Append(nil, f, damaged); alike && f.Verify(got) == nil {
 			t.Errorf("damage at byte %d is sealed", i)
 		}
+		if got, _ := p.Append(nil, f, e); !bytes.Equal(got, build(0xFEDCBA98, "a longer one")) {
+			t.Errorf("damage at byte %d spreads to the next event", i)
+		}
 	}
 }
 
