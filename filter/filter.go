@@ -10,6 +10,12 @@
 //
 // The same rules and the same transaction always give the same bytes. Readers
 // that resume inside a transaction depend on it.
+//
+// A reading of a transaction (pass.go) hands its events to tablemap.go, rows.go
+// and query.go, which collect the output in a spool. They ask table.go about a
+// table, shape.go about a row, and judge.go about a statement. Behind those stand
+// MySQL's own rules (names.go, native.go), those of mode "safe" (safe.go), and the
+// rows and masks (restrict.go, guard.go).
 package filter
 
 import (

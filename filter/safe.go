@@ -1,102 +1,11 @@
 package filter
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/mysql-relay/relay/filter/statement"
 )
-
-// shadowName matches the copies that gh-ost and pt-online-schema-change make
-// of a table while they alter it.
-var shadowName = regexp.MustCompile(`^(_+.+?)(?:_\d{14}_del|_gho|_del|_new|_old)$`)
-
-// shadowed lists the tables that table may be a copy of: the tools add
-// underscores until a name is free.
-func shadowed(table string) (originals []string) {
-	if !strings.HasPrefix(table, "_") {
-		return nil
-	}
-	if match := shadowName.FindStringSubmatch(table); match != nil {
-		for name := match[1]; len(name) > 1 && name[0] == '_'; name = name[1:] {
-			originals = append(originals, name[1:])
-		}
-	}
-	return originals
-}
-
-// safeTable is the native verdict, except that a shadow table follows its
-// original: it holds the same rows, and is about to take its place.
-func (n *names) safeTable(database, table string) verdict {
-	own, originals := n.nativeTable(database, table), shadowed(table)
-	if originals == nil {
-		return own
-	}
-	_, hit := n.tableHit(database, table)
-	_, named := n.doTable.find(n.fold(database + "." + table))
-	if named || hit && !own.keep || !n.byDatabaseRules(database).keep {
-		return own
-	}
-	for _, original := range originals {
-		if v, hit := n.tableHit(database, original); hit {
-			if own = v; !v.keep {
-				break
-			}
-		}
-	}
-	return own
-}
-
-// safeDatabase keeps a database if it could hold a kept table.
-func (n *names) safeDatabase(database string) verdict {
-	if v := n.byDatabaseRules(database); !v.keep {
-		return v
-	}
-	return n.anyTableOf(database)
-}
-
-// anyTableOf tells whether the table rules could keep some table of a database.
-func (n *names) anyTableOf(database string) verdict {
-	prefix := n.fold(database + ".")
-	if v := n.withoutHit(); !v.keep {
-		v.keep = slices.ContainsFunc(n.doTable.folded, func(rule string) bool { return strings.HasPrefix(rule, prefix) }) ||
-			slices.ContainsFunc(n.wildDoTable.folded, func(rule string) bool { return n.reaches(rule, prefix) })
-		return v
-	}
-	for i, rule := range n.wildIgnoreTable.folded {
-		if n.covers(rule, prefix) {
-			return verdict{false, n.wildIgnoreTable.name(i)}
-		}
-	}
-	return verdict{keep: true}
-}
-
-// everyTableOf reports whether no table of a database could be excluded.
-func (n *names) everyTableOf(database string) bool {
-	prefix := n.fold(database + ".")
-	inside := func(rule string) bool { return strings.HasPrefix(rule, prefix) }
-	reaches := func(rule string) bool { return n.reaches(rule, prefix) }
-	covers := func(rule string) bool { return n.covers(rule, prefix) }
-	return n.byDatabaseRules(database).keep &&
-		(n.withoutHit().keep || slices.ContainsFunc(n.wildDoTable.folded, covers)) &&
-		!slices.ContainsFunc(n.ignoreTable.folded, inside) && !slices.ContainsFunc(n.wildIgnoreTable.folded, reaches)
-}
-
-// covers reports whether a pattern matches all that starts with "database.".
-func (n *names) covers(pattern, prefix string) bool {
-	return strings.HasSuffix(pattern, "%") && n.like(pattern, prefix)
-}
-
-// reaches reports whether a pattern, up to one of its dots, matches "database.".
-func (n *names) reaches(pattern, prefix string) bool {
-	for i := range len(pattern) {
-		if pattern[i] == '.' && n.like(pattern[:i+1], prefix) {
-			return true
-		}
-	}
-	return n.like(pattern, prefix)
-}
 
 // safeName judges a name as a statement spells it.
 func (n *names) safeName(kind statement.Kind, name statement.Name) verdict {
