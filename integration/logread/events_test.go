@@ -163,7 +163,8 @@ func TestEventsAgreeWithMysqlbinlog(t *testing.T) {
 // through the index of a relay's log.
 func TestRanges(t *testing.T) {
 	m := server(t, harness.MySQL84)
-	statements := []string{"SET timestamp = 2100000000", "CREATE DATABASE d", "CREATE TABLE d.t (id INT PRIMARY KEY, pad LONGBLOB)", "CREATE TABLE d.u LIKE d.t"}
+	statements := []string{"SET timestamp = 2100000000", "CREATE DATABASE d",
+		"CREATE TABLE d.t (id INT PRIMARY KEY, pad LONGBLOB)", "CREATE TABLE d.u (id INT PRIMARY KEY, pad LONGBLOB)"}
 	for id := 1; id <= 30; id++ {
 		// The padding spreads the rows over several entries of the index.
 		statements = append(statements, fmt.Sprintf("SET timestamp = %d", 2100000000+60*id),
