@@ -60,6 +60,12 @@ func filteredCatchUp(b *bench) {
 	b.compareFiltered("Filtered", b.mixedLog(), min(b.size, mixedSize), 1, oneTable, threeTables, longerName)
 }
 
+// own returns the same rules for another user, who then shares no work with the first.
+func (c filterCase) own(reader int) filterCase {
+	c.user = fmt.Sprint(c.user, reader)
+	return c
+}
+
 // manyFilters gives each reader a filter of its own, with a hundred rules that match nothing.
 func manyFilters(b *bench) {
 	var cases []filterCase
@@ -80,9 +86,17 @@ func masks(b *bench) {
 }
 
 func (b *bench) compareFiltered(path, log string, size int64, factor float64, cases ...filterCase) {
-	primary, relay := b.filteringRelay(log, size, cases...)
+	var apart []filterCase
 	for _, c := range cases {
-		b.compareReaders(path+", "+c.title, primary, relay, factor, slices.Repeat([]filterCase{c}, filteredReaders))
+		for reader := range filteredReaders {
+			apart = append(apart, c.own(reader))
+		}
+	}
+	primary, relay := b.filteringRelay(log, size, apart...)
+	for readers := range slices.Chunk(apart, filteredReaders) {
+		title := path + ", " + readers[0].title
+		b.compareReaders(title, primary, relay, factor, slices.Repeat(readers[:1], filteredReaders))
+		b.compareReaders(title+", sharing nothing", primary, relay, factor, readers)
 	}
 }
 

@@ -15,13 +15,14 @@ type Framed struct {
 	First, next uint8
 }
 
-// NewFramed records what write sends. It fails where the system has no files in memory.
-func NewFramed(first uint8, write func(*Conn) error) (*Framed, error) {
+// NewFramed records what write sends, up to limit bytes. It fails where the
+// system has no files in memory.
+func NewFramed(first uint8, limit int, write func(*Conn) error) (*Framed, error) {
 	file, err := newMemoryFile()
 	if err != nil {
 		return nil, err
 	}
-	c := NewConn(recorder{file: file})
+	c := NewConn(&recorder{file: file, room: limit})
 	c.sequence = first
 	if err = write(c); err == nil {
 		err = c.Flush()
@@ -37,9 +38,15 @@ func NewFramed(first uint8, write func(*Conn) error) (*Framed, error) {
 type recorder struct {
 	net.Conn
 	file *os.File
+	room int
 }
 
-func (r recorder) Write(b []byte) (int, error) { return r.file.Write(b) }
+func (r *recorder) Write(b []byte) (int, error) {
+	if r.room -= len(b); r.room < 0 {
+		return 0, ErrTooLarge
+	}
+	return r.file.Write(b)
+}
 
 // Close frees the packets once the sends in progress have ended.
 func (f *Framed) Close() { _ = f.file.Close() } // nothing is lost with it

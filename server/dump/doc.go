@@ -7,7 +7,7 @@
 // (crossing.go). The events themselves go one of four ways:
 //
 //   - copy.go frames them for one reader that is behind;
-//   - shared.go frames them once for readers that are behind together;
+//   - shared.go filters and frames them once for readers that are behind together;
 //   - live.go and parcel.go take new ones round the readers at the end of the
 //     log, which the others must not delay (giveway.go);
 //   - filtered.go passes them through the user's filter (filters.go), which

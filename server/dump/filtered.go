@@ -25,19 +25,6 @@ type filtering struct {
 	lastWarning time.Time
 }
 
-// sendMore sends the next stretch of the file, through the filter if there is
-// one. The filter is looked up after the log was, so a transaction that is
-// stored after a reload never goes out under the old rules.
-func (st *stream) sendMore(ctx context.Context) error {
-	switch err := st.refreshFilter(ctx); {
-	case err != nil:
-		return err
-	case st.rewriter == nil:
-		return st.sendPlain()
-	}
-	return st.sendFiltered()
-}
-
 // sendFiltered sends or skips about a window's worth of whole transactions.
 func (st *stream) sendFiltered() error {
 	r := st.reader

@@ -24,17 +24,34 @@ type parcel struct {
 	slow bool
 
 	packets []byte // nil until a reader has had them all
-	ahead   int64  // what they add to filtering.ahead
-	tally   Decisions
+	traces  traces
 }
 
-// label holds all that a parcel's packets depend on, apart from their numbers.
+// traces are what making some packets leaves in a stream's filtering state.
+type traces struct {
+	ahead int64 // added to filtering.ahead
+	tally Decisions
+}
+
+// pass takes the stream to its reader's limit, as if it had made the packets itself.
+func (st *stream) pass(t traces) {
+	st.reader.SeekTo(st.reader.Limit())
+	st.ahead, st.tally = st.ahead+t.ahead, t.tally
+}
+
+// label holds all that some packets depend on, apart from their numbers.
 type label struct {
 	file            *binlog.Format // there is one for each stored file
 	start, end      binlog.Offset
 	filter          *filter.Filter
 	name            string
 	byGTID, mariaDB bool
+}
+
+// label describes what lies between the stream and its reader's limit, under filter f.
+func (st *stream) label(f *filter.Filter) label {
+	r := st.reader
+	return label{r.Format(), r.Offset(), r.Limit(), f, st.name, st.req.ByGTID, st.req.MariaDB}
 }
 
 // satchel holds the parcels of one round.
@@ -50,8 +67,7 @@ func (s *satchel) empty() {
 
 // parcelFor returns what lies ahead of the stream, whose filter is f.
 func (s *satchel) parcelFor(st *stream, f *filter.Filter) *parcel {
-	r := st.reader
-	l := label{r.Format(), r.Offset(), r.Limit(), f, st.name, st.req.ByGTID, st.req.MariaDB}
+	l := st.label(f)
 	p := s.parcels[l]
 	if p == nil {
 		p = &parcel{}
@@ -95,8 +111,7 @@ func (s *satchel) hand(p *parcel, st *stream) error {
 	case p.packets == nil:
 		return s.pack(p, st)
 	}
-	st.reader.SeekTo(st.reader.Limit())
-	st.ahead, st.tally = st.ahead+p.ahead, p.tally
+	st.pass(p.traces)
 	return broken(st.conn.WriteRenumbered(p.packets))
 }
 
@@ -110,7 +125,7 @@ func (s *satchel) pack(p *parcel, st *stream) error {
 		p.slow = true // a filter has made it larger than the buffer
 	} else if packets := st.conn.Buffered()[earlier:]; len(s.packed)+len(packets) <= maxPacked {
 		s.packed = append(s.packed, packets...)
-		p.packets, p.ahead, p.tally = s.packed[len(s.packed)-len(packets):], st.ahead-ahead, st.tally
+		p.packets, p.traces = s.packed[len(s.packed)-len(packets):], traces{st.ahead - ahead, st.tally}
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/mysql-relay/relay/internal/binlog"
 	"github.com/mysql-relay/relay/internal/wire"
 	"github.com/mysql-relay/relay/relaylog"
 )
@@ -18,14 +17,16 @@ const (
 	maxShared = 96
 	// maxSharedSize leaves out a stretch with a large transaction in it.
 	maxSharedSize = 2 << 20
+	// maxFramedSize leaves out one that a filter has made much larger.
+	maxFramedSize = 3 << 20
 	// sharedFor is how long the stretches outlast their last use.
 	sharedFor = 2 * time.Second
 )
 
-// sharedStretches lets readers that catch up close to each other frame a
-// stretch of the log once, and has the kernel send it to each without a copy.
-// A stretch is framed only for a second reader that could have used the first
-// one's packets, so readers that cannot share pay nothing.
+// sharedStretches lets readers that catch up close to each other filter and
+// frame a stretch of the log once, and has the kernel send it to each without a
+// copy. A stretch is framed only for a second reader that could have used the
+// first one's packets, so readers that cannot share pay nothing.
 type sharedStretches struct {
 	mu     sync.Mutex
 	recent []*sharedStretch // oldest first
@@ -33,17 +34,17 @@ type sharedStretches struct {
 }
 
 type sharedStretch struct {
-	file       *binlog.Format // there is one for each stored file
-	start, end binlog.Offset
-	numbers    [256]bool // the packet numbers with which readers have come; under sharedStretches.mu
+	label
+	numbers [256]bool // the packet numbers with which readers have come; under sharedStretches.mu
 
 	once    sync.Once
 	packets *wire.Framed // nil if framing failed, or came too late
+	traces  traces
 }
 
 // visit returns the stretch if a reader has come by before: with the same
 // packet number, unless this one can change its own.
-func (s *sharedStretches) visit(file *binlog.Format, start, end binlog.Offset, number uint8, adaptable bool) *sharedStretch {
+func (s *sharedStretches) visit(l label, number uint8, adaptable bool) *sharedStretch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.expiry == nil {
@@ -54,9 +55,9 @@ func (s *sharedStretches) visit(file *binlog.Format, start, end binlog.Offset, n
 		})
 	}
 	s.expiry.Reset(sharedFor)
-	i := slices.IndexFunc(s.recent, func(x *sharedStretch) bool { return x.start == start && x.end == end && x.file == file })
+	i := slices.IndexFunc(s.recent, func(x *sharedStretch) bool { return x.label == l })
 	if i < 0 {
-		s.recent = append(s.recent, &sharedStretch{file: file, start: start, end: end})
+		s.recent = append(s.recent, &sharedStretch{label: l})
 		s.keepNewest(maxShared)
 		i, adaptable = len(s.recent)-1, false
 	}
@@ -80,46 +81,24 @@ func (x *sharedStretch) free() {
 	}
 }
 
-// sendPlain sends the next part of the file to a reader without a filter.
-func (st *stream) sendPlain() error {
-	r := st.reader
-	if st.paced || !st.conn.TakesFramed() {
-		return st.sendEvents()
-	}
-	stretch, ok := r.Stretch()
+// sendShared sends a whole stretch, if the reader stands before one that it can share.
+func (st *stream) sendShared() (sent bool, err error) {
+	stretch, ok := st.sharableStretch()
 	if !ok {
-		return st.sendEvents()
-	}
-	// Stopping at its end brings the reader to the start of the next.
-	r.SetLimit(stretch.End)
-	if r.Offset() == stretch.Start {
-		if sent, err := st.sendShared(stretch); sent || err != nil {
-			return err
-		}
-	}
-	return st.sendEvents()
-}
-
-func (st *stream) sendShared(stretch relaylog.Stretch) (sent bool, err error) {
-	r := st.reader
-	if stretch.End-stretch.Start > maxSharedSize || st.skipped || st.req.ByGTID && !stretch.AllNewTo(st.held) {
 		return false, nil
+	}
+	l := label{file: st.reader.Format(), start: stretch.Start, end: stretch.End}
+	if st.rewriter != nil {
+		l = st.label(st.rewriter.Filter())
 	}
 	// Packets are numbered, modulo 256. A mysqld that began elsewhere is brought
 	// in step by heartbeats; other readers might take those to mean "caught up".
 	adaptable := st.req.IsMysqld && st.req.Heartbeat != 0 && stretch.Start <= math.MaxUint32
-	x := st.shared.visit(r.Format(), stretch.Start, stretch.End, st.conn.Sequence(), adaptable)
+	x := st.shared.visit(l, st.conn.Sequence(), adaptable)
 	if x == nil {
 		return false, nil
 	}
-	x.once.Do(func() {
-		defer r.SeekTo(stretch.Start)
-		// After a failure each reader goes through the stretch itself, and is told what is wrong.
-		x.packets, _ = wire.NewFramed(st.conn.Sequence(), func(conn *wire.Conn) error {
-			return (&stream{conn: conn, reader: r}).sendStored(stretch.End)
-		})
-	})
-	if x.packets == nil || !adaptable && st.conn.Sequence() != x.packets.First {
+	if x.once.Do(func() { x.frame(st) }); x.packets == nil || !adaptable && st.conn.Sequence() != x.packets.First {
 		return false, nil
 	}
 	for st.conn.Sequence() != x.packets.First {
@@ -128,8 +107,38 @@ func (st *stream) sendShared(stretch relaylog.Stretch) (sent bool, err error) {
 		}
 	}
 	if sent, err = st.conn.WriteFramed(x.packets); sent {
-		r.SeekTo(stretch.End)
+		st.pass(x.traces)
 		runtime.Gosched() // taking turns keeps the readers close
 	}
 	return sent, broken(err)
+}
+
+// sharableStretch returns the stretch that starts at the reader, if all of it is to be sent.
+func (st *stream) sharableStretch() (relaylog.Stretch, bool) {
+	r := st.reader
+	if st.paced || !st.conn.TakesFramed() {
+		return relaylog.Stretch{}, false
+	}
+	stretch, ok := r.Stretch()
+	if ok {
+		r.SetLimit(stretch.End) // stopping there brings the reader to the start of the next
+	}
+	return stretch, ok && r.Offset() == stretch.Start && stretch.End-stretch.Start <= maxSharedSize &&
+		!st.skipped && (!st.req.ByGTID || stretch.AllNewTo(st.held))
+}
+
+// frame makes the packets as st would, and leaves st where it is. After a
+// failure each reader goes through the stretch itself, and is told what is wrong.
+func (x *sharedStretch) frame(st *stream) {
+	if st.rewriter != nil && !new(parcel).inspect(st) {
+		return
+	}
+	defer st.reader.SeekTo(x.start)
+	twin := &stream{Sender: st.Sender, req: st.req, reader: st.reader, name: st.name, format: st.format}
+	twin.req.ByGTID, twin.rewriter = x.byGTID, st.rewriter
+	x.packets, _ = wire.NewFramed(st.conn.Sequence(), maxFramedSize, func(conn *wire.Conn) error {
+		twin.conn = conn
+		return twin.sendParcel()
+	})
+	x.traces = traces{twin.ahead, twin.tally}
 }

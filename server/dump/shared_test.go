@@ -22,7 +22,7 @@ func TestAStretchIsFramedOnlyForASecondReaderThatCanUseIt(t *testing.T) {
 		{file, 8, false, true},
 		{file, 9, true, true},
 	} {
-		if got := stretches.visit(visit.file, 4, 1<<20, visit.number, visit.adaptable); (got != nil) != visit.shares {
+		if got := stretches.visit(label{file: visit.file, start: 4, end: 1 << 20}, visit.number, visit.adaptable); (got != nil) != visit.shares {
 			t.Errorf("visit %d, %+v, got %v", i, visit, got)
 		}
 	}

@@ -94,6 +94,22 @@ func (st *stream) run(ctx context.Context) error {
 	return cmp.Or(err, context.Cause(ctx))
 }
 
+// sendMore sends the next part of the file, through the filter if there is
+// one. The filter is looked up after the log was, so a transaction that is
+// stored after a reload never goes out under the old rules.
+func (st *stream) sendMore(ctx context.Context) error {
+	if err := st.refreshFilter(ctx); err != nil {
+		return err
+	}
+	switch sent, err := st.sendShared(); {
+	case sent || err != nil:
+		return err
+	case st.rewriter == nil:
+		return st.sendEvents()
+	}
+	return st.sendFiltered()
+}
+
 // report makes known how far the stream has come, and what its filter has done.
 func (st *stream) report() {
 	st.req.Progress.note(st.reader)
