@@ -110,7 +110,12 @@ func (b *bench) compareReaders(path string, primary *harness.MySQL, relay *harne
 		}
 		peers, relays := alternate(b,
 			func() cost { return b.readAll(primary.Process, primary.Repl(), len(readers), 1, mode) },
-			func() cost { return b.readFiltered(relay, readers, mode) })
+			func() cost {
+				if readers[0] == readers[1] {
+					time.Sleep(sharedFor)
+				}
+				return b.readFiltered(relay, readers, mode)
+			})
 		source := peers[0].bytes
 		perSourceGB := func(c cost) float64 { return cost{bytes: source, cpu: c.cpu}.cpuPerGB() }
 		eachMB := func(c cost) float64 { return float64(c.bytes) / float64(len(readers)) / 1e6 }

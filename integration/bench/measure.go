@@ -13,6 +13,10 @@ import (
 	"github.com/mysql-relay/relay/integration/harness"
 )
 
+// sharedFor outlasts the packets that the relay keeps for readers to share. A run
+// on a small log waits that long, or it would be served from the run before.
+const sharedFor = 2200 * time.Millisecond
+
 // alternate runs peer and relay in turn, so that a noisy spell hits both.
 func alternate[S any](b *bench, peer, relay func() S) (peers, relays []S) {
 	for range b.runs {

@@ -63,12 +63,18 @@ func (r *shapeRun) compare(peerName string, peer func(), routes ...route) {
 		if !r.paths.MatchString(r.title(p.name)) {
 			continue
 		}
+		take := func() time.Duration {
+			if r.runs > 1 && strings.HasPrefix(p.name, "dump") {
+				time.Sleep(sharedFor)
+			}
+			return timed(p.take)()
+		}
 		var relays []time.Duration
 		if peers == nil {
-			peers, relays = alternate(r.bench, timed(peer), timed(p.take))
+			peers, relays = alternate(r.bench, timed(peer), take)
 		}
 		for len(relays) < r.runs {
-			relays = append(relays, timed(p.take)())
+			relays = append(relays, take())
 		}
 		r.beside(comparison{r.title(p.name), "ms", peerName, median(peers, milliseconds), median(relays, milliseconds)})
 	}
