@@ -26,7 +26,7 @@ import (
 
 // outputVersion goes into every fingerprint. Raise it with any change to the
 // bytes that some rules make of some transaction.
-const outputVersion = 2
+const outputVersion = 3
 
 // Filter is compiled Rules. Its methods take names as they are on the primary.
 type Filter struct {

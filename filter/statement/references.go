@@ -56,7 +56,7 @@ func (s *Statement) references() ([]reference, error) {
 }
 
 func (s *referenceScan) run() {
-	for previous, mayEnd := "", s.Kind == Change; ; {
+	for previous, mayEnd := ";", s.Kind == Change; ; {
 		if s.wantTable && s.tableReference() {
 			previous = ""
 			continue
@@ -122,6 +122,9 @@ func (s *referenceScan) syntax(previous, key string) {
 		s.recursive = s.Accept("RECURSIVE")
 		s.commonTable()
 	case "FROM", "USING":
+		if s.Accept("FIRST", "OVER") || s.Accept("FIRST", "RESPECT", "NULLS") {
+			return // it belongs to NTH_VALUE
+		}
 		if key == "FROM" && s.query || key == "USING" && s.deleting && s.Peek().Key != "(" {
 			s.startList()
 		}
@@ -164,7 +167,7 @@ func (s *referenceScan) verb(previous, key string) {
 			s.targets()
 		}
 	case "TABLE", "TRUNCATE":
-		if key != "TRUNCATE" || previous == "" || previous == ";" {
+		if key != "TRUNCATE" || previous == ";" { // elsewhere it is a name: the word is not reserved
 			s.Accept("TABLE")
 			_ = s.Accept("IF", "EXISTS") || s.Accept("IF", "NOT", "EXISTS")
 			s.single()

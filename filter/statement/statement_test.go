@@ -113,6 +113,8 @@ func TestTables(t *testing.T) {
 		"INSERT t WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i FROM n) SELECT i FROM n":            "d.t",
 		"INSERT t VALUES (1), ((sElEcT a FROM u)), (2)":                                               "d.t d.u",
 		"UPDATE t JOIN u ON t.where = u.set JOIN v SET a = 'label'":                                   "d.t d.u d.v",
+		"INSERT t SELECT `a` truncate FROM u":                                                         "d.t d.u",
+		"INSERT t SELECT NTH_VALUE(a, 2) FROM FIRST OVER (), b FROM first, u":                         "d.t d.first d.u",
 		"DELETE FROM t WHERE a IN(table u)":                                                           "d.t d.u",
 		"INSERT t SELECT u.where, VALUES(a) FROM u":                                                   "d.t d.u",
 		"INSERT t WITH u AS (SELECT * FROM u) SELECT * FROM u":                                        "d.t d.u",
@@ -127,8 +129,9 @@ func TestTables(t *testing.T) {
 
 func TestNeeds(t *testing.T) {
 	for text, want := range map[string]string{
-		"CREATE TABLE t LIKE a.u": "d.t a.u",
-		"CREATE TABLE t (LIKE u)": "d.t d.u",
+		"CREATE TABLE t LIKE a.u":                  "d.t a.u",
+		"CREATE TABLE t (LIKE u)":                  "d.t d.u",
+		"ALTER TABLE t CHANGE `a` truncate BIGINT": "d.t",
 		"CREATE TABLE a.t (n INT, FOREIGN KEY (n) REFERENCES u (n) ON DELETE CASCADE ON UPDATE SET NULL)": "a.t a.u",
 		"ALTER TABLE t ADD FOREIGN KEY (n) REFERENCES a.u (n), ADD m DATE DEFAULT (EXTRACT(DAY FROM n))":  "d.t a.u",
 		"CREATE VIEW v AS SELECT 1 FROM u JOIN a.w WITH CHECK OPTION":                                     "d.u a.w",
