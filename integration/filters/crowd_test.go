@@ -18,16 +18,18 @@ import (
 func TestReadersThatCatchUpTogether(t *testing.T) {
 	t.Parallel()
 	primary := harness.StartMySQL(t, harness.MySQL84, "--binlog-row-metadata=FULL")
-	primary.Exec(t, "CREATE DATABASE shop", "CREATE DATABASE hr", "CREATE TABLE shop.t (v MEDIUMTEXT)", "CREATE TABLE hr.t (v MEDIUMTEXT)")
+	primary.Exec(t, "CREATE DATABASE shop", "CREATE DATABASE hr", "CREATE TABLE shop.t (v MEDIUMTEXT)", "CREATE TABLE hr.t (v MEDIUMTEXT)",
+		"CREATE TABLE hr._t_new (v MEDIUMTEXT)")
 	s := newSite(t, primary, map[string]string{
 		"shop":    `do_db = ["shop"]`,
 		"hr":      `do_db = ["hr"]`,
 		"longer":  fmt.Sprintf(`masks = [{ table = "shop.t", column = "v", value = %q }]`, strings.Repeat("m", 2000)),
+		"native":  "mode = 'mysql'\ndo_table = ['hr.t']", // "safe" would keep the shadow table too
 		"stopped": `masks = [{ table = "hr.late", column = "missing", value = "x" }]`,
 	})
 	// Each megabyte has transactions that the filters keep, shrink, empty and lengthen.
 	megabyte := slices.Repeat([]string{
-		"INSERT INTO shop.t VALUES ('short')",
+		"INSERT INTO shop.t VALUES ('short')", "INSERT INTO hr._t_new VALUES ('copy')",
 		"BEGIN", "INSERT INTO shop.t VALUES (REPEAT('s', 2000))", "INSERT INTO hr.t VALUES (REPEAT('" + secret + "', 20000))", "COMMIT",
 	}, 9)
 	writer, xa := primary.Connect(t), primary.Connect(t)
@@ -53,6 +55,13 @@ func TestReadersThatCatchUpTogether(t *testing.T) {
 		for _, mode := range harness.Modes {
 			s.requireSameAsAlone(t, user, harness.DumpRequest{Mode: mode})
 		}
+	}
+
+	began := time.Now()
+	s.requireSameAsAlone(t, "native", harness.DumpRequest{Mode: harness.ByGTID})
+	const readers = 4
+	if got, most := strings.Count(s.relay.Log(), `where mode "safe" would`), readers+int(time.Since(began).Seconds()); got == 0 || got > most {
+		t.Errorf("%d differences are logged; want 1 to %d: one a second for each reader", got, most)
 	}
 
 	replica := harness.StartMySQL(t, harness.MySQL84, "--performance-schema=ON")

@@ -135,10 +135,10 @@ func (x *sharedStretch) frame(st *stream) {
 	}
 	defer st.reader.SeekTo(x.start)
 	twin := &stream{Sender: st.Sender, req: st.req, reader: st.reader, name: st.name, format: st.format}
-	twin.req.ByGTID, twin.rewriter = x.byGTID, st.rewriter
+	twin.req.ByGTID, twin.rewriter, twin.lastWarning = x.byGTID, st.rewriter, st.lastWarning
 	x.packets, _ = wire.NewFramed(st.conn.Sequence(), maxFramedSize, func(conn *wire.Conn) error {
 		twin.conn = conn
 		return twin.sendParcel()
 	})
-	x.traces = traces{twin.ahead, twin.tally}
+	x.traces, st.lastWarning = traces{twin.ahead, twin.tally}, twin.lastWarning
 }
