@@ -22,8 +22,7 @@ func (f *Follower) ingest(ctx context.Context, s *server, st *stream) error {
 		f.logger.Warn("semi_sync is set, but the source has no semi-sync plugin: following without it until it has one", zap.String("address", s.address))
 	}
 	f.adopt(s)
-	f.meter.setSource(nil, 0)
-	f.meter.record(&batch{})
+	f.meter.restart()
 	f.update(func(status *Status) {
 		*status = Status{Address: s.address, Connected: true, SemiSync: st.semiSync, Since: time.Now(), Connects: status.Connects + 1, Changed: status.Changed}
 	})

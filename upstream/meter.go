@@ -20,6 +20,8 @@ type meter struct {
 	// sourceFiles are the ends of the source's files at the last poll, from the
 	// one being received on; nil if unknown.
 	sourceFiles []binlog.Position
+	// unpolled is set from the start of a stream to its first poll.
+	unpolled bool
 }
 
 // batch sums up the events that are stored together, so that the meter is locked once for all.
@@ -47,14 +49,25 @@ func (m *meter) record(b *batch) {
 	b.bytes, b.wantsAck = 0, false
 }
 
+// restart forgets what was known of the last stream's source.
+func (m *meter) restart() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.lastEvent, m.lastContact = 0, time.Now()
+	m.sourceFiles, m.clockAhead, m.unpolled = nil, 0, true
+}
+
 func (m *meter) setSource(files []binlog.Position, clockAhead int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.sourceFiles, m.clockAhead = files, clockAhead
+	m.sourceFiles, m.clockAhead, m.unpolled = files, clockAhead, false
 }
 
 // lags compares the end of the stored log with the source's.
 func (m *meter) lags(end binlog.Position) (bytes, seconds *int64) {
+	if m.unpolled && m.lastEvent != 0 {
+		return nil, nil // however old that event is, it may be the source's last
+	}
 	if m.sourceFiles != nil {
 		bytes = new(int64)
 		if i := slices.IndexFunc(m.sourceFiles, func(f binlog.Position) bool { return f.File == end.File }); i >= 0 {

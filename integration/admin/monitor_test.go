@@ -156,6 +156,28 @@ func monitoring(t *testing.T, primary *harness.MySQL) {
 	}
 }
 
+// An old last event is no lag, not even before the relay has asked where the source's log ends.
+func TestNoLagOnceAnIdlePrimaryIsStored(t *testing.T) {
+	t.Parallel()
+	primary := harness.StartMySQL(t, harness.MySQL84)
+	primary.Exec(t, "SET timestamp = UNIX_TIMESTAMP() - 3600", "CREATE DATABASE shop")
+	relay := startRelay(t, primary.Addr())
+	relay.WaitStored(t, primary)
+	harness.WaitTrue(t, "the lag to be known", func() bool {
+		var state struct {
+			Upstream struct {
+				Lag *int `json:"lag_seconds"`
+			}
+		}
+		harness.Check(t, json.Unmarshal([]byte(get(t, relay, "/status")), &state))
+		lag := state.Upstream.Lag
+		if lag != nil && *lag >= 3600 {
+			t.Fatalf("the relay has everything, and says that it is %d s behind", *lag)
+		}
+		return lag != nil
+	})
+}
+
 func check(t *testing.T, primary *harness.MySQL) {
 	primary.Exec(t, "CREATE USER bare IDENTIFIED BY 'bare-pw'", "CREATE USER wide IDENTIFIED BY 'wide-pw'", "GRANT SELECT, REPLICATION SLAVE ON *.* TO wide",
 		"CREATE DATABASE a", "CREATE TABLE a.b (c TEXT, shouted TEXT AS (UPPER(c)))")

@@ -54,8 +54,8 @@ type Upstream struct {
 	ServerID binlog.ServerID `json:"server_id"`
 	UUID     string          `json:"server_uuid"`
 
-	// The lags are nil when unknown: both while not following, and LagBytes
-	// also if the account lacks REPLICATION CLIENT.
+	// The lags are nil when unknown: both while not following or not yet measured,
+	// and LagBytes also if the account lacks REPLICATION CLIENT.
 	LagBytes      *int64    `json:"lag_bytes"`
 	LagSeconds    *int64    `json:"lag_seconds"`
 	LastContact   time.Time `json:"last_contact,omitzero"`

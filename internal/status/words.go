@@ -38,7 +38,7 @@ func (r Replica) Lag() string {
 // Lag says how far behind its source the relay is.
 func (u Upstream) Lag() string {
 	if u.LagSeconds == nil {
-		return "unknown"
+		return "lag unknown"
 	}
 	return lag(u.LagBytes, *u.LagSeconds)
 }
