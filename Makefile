@@ -9,7 +9,7 @@ LINT_VERSION := 2.12.2
 LINT_PREFIX := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mysql-relay/golangci-lint-$(LINT_VERSION)
 LINT := $(LINT_PREFIX)/bin/golangci-lint
 
-.PHONY: build dist demo test test-long lint bench
+.PHONY: build dist demo test test-race test-long lint bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/relay ./cmd/relay
@@ -25,6 +25,10 @@ demo:
 # -vet=off, because lint vets.
 test:
 	go test -count=1 -vet=off -timeout 20m $(TESTFLAGS) $(PACKAGES)
+
+# The tests left out replay one goroutine thousands of times, which the race detector only slows.
+test-race:
+	go test -count=1 -vet=off -timeout 1h -race -skip '^Test(CrashAtEveryStep|FaultAtEveryStep|FaultsOnTopOfEachOther)' $(TESTFLAGS) $(PACKAGES)
 
 # Adds the full version matrices, a 4 GiB transaction and 500 faults of chaos.
 test-long:
