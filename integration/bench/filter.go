@@ -103,6 +103,7 @@ func (b *bench) compareFiltered(path, log string, size int64, factor float64, ca
 // compareReaders sets the relay's cost for each byte of the source beside
 // mysqld's for sending all of it, which it may exceed by a factor.
 func (b *bench) compareReaders(path string, primary *harness.MySQL, relay *harness.Relay, factor float64, readers []filterCase) {
+	shared := readers[0] == readers[1]
 	for _, mode := range harness.Modes {
 		title := fmt.Sprintf("%s, by %s", path, mode)
 		if !b.paths.MatchString(title) {
@@ -111,7 +112,7 @@ func (b *bench) compareReaders(path string, primary *harness.MySQL, relay *harne
 		peers, relays := alternate(b,
 			func() cost { return b.readAll(primary.Process, primary.Repl(), len(readers), 1, mode) },
 			func() cost {
-				if readers[0] == readers[1] {
+				if shared {
 					time.Sleep(sharedFor)
 				}
 				return b.readFiltered(relay, readers, mode)
@@ -121,7 +122,9 @@ func (b *bench) compareReaders(path string, primary *harness.MySQL, relay *harne
 		eachMB := func(c cost) float64 { return float64(c.bytes) / float64(len(readers)) / 1e6 }
 		peer := median(peers, perSourceGB)
 		b.atMost(comparison{title, "CPU s/GB", "mysqld, unfiltered", peer, median(relays, perSourceGB)}, factor*peer)
-		b.context(comparison{title, "MB sent", "mysqld, unfiltered", eachMB(peers[0]), eachMB(relays[0])})
+		if shared { // the bytes are the same either way
+			b.context(comparison{title, "MB sent", "mysqld, unfiltered", eachMB(peers[0]), eachMB(relays[0])})
+		}
 	}
 }
 

@@ -22,6 +22,14 @@ type group struct {
 	run  func(*bench)
 }
 
+// thrice gives three times the runs to a group whose figures scatter.
+func thrice(run func(*bench)) func(*bench) {
+	return func(b *bench) {
+		b.runs *= 3
+		run(b)
+	}
+}
+
 var groups = []group{
 	{"catchup-position", catchUpByPosition},
 	{"catchup-gtid", catchUpByGTID},
@@ -33,9 +41,9 @@ var groups = []group{
 	{"statements", statements},
 	{"proxy", proxied},
 	{"crowd", crowd},
-	{"ingest", ingest},
+	{"ingest", thrice(ingest)},
 	{"live-single", liveSingle},
-	{"live-hundred", liveHundred},
+	{"live-hundred", thrice(liveHundred)},
 	{"live-thousand", liveThousand},
 	{"live-filtered", liveFiltered},
 	{"live-mixed", liveMixed},
@@ -44,7 +52,7 @@ var groups = []group{
 	{"filter-many", manyFilters},
 	{"filter-apply", filteredApply},
 	{"masks", masks},
-	{"semisync", semiSync},
+	{"semisync", thrice(semiSync)},
 	{"decode", decode},
 	{"snapshot", snapshots},
 	{"memory", memory},
