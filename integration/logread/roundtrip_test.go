@@ -12,10 +12,10 @@ import (
 )
 
 func TestUndoAndRedoOfRandomTables(t *testing.T) {
-	for i, v := range []harness.Version{harness.MySQL57, harness.MySQL84, harness.MySQL96} {
-		t.Run(string(v)+"/mixed", func(t *testing.T) { roundTrip(t, server(t, v), uint64(i)) })
-		t.Run(string(v)+"/each type", func(t *testing.T) { findEachType(t, server(t, v), uint64(i)) })
-	}
+	// The long tests run both kinds on every version.
+	t.Run("5.7/each type", func(t *testing.T) { findEachType(t, server(t, harness.MySQL57), 0) })
+	t.Run("8.4/mixed", func(t *testing.T) { roundTrip(t, server(t, harness.MySQL84), 1) })
+	t.Run("9.6/each type", func(t *testing.T) { findEachType(t, server(t, harness.MySQL96), 2) })
 }
 
 // MySQL's default since 8.0 logs signs and character sets, but no names.
